@@ -246,6 +246,8 @@ Resources:
                   - dynamodb:GetItem
                   - dynamodb:BatchGetItem
                   - dynamodb:PutItem
+                  - dynamodb:PartiQLInsert
+                  - dynamodb:PartiQLUpdate
                   - dynamodb:DeleteItem
                   - dynamodb:Query
                   - dynamodb:Scan
@@ -361,7 +363,12 @@ Resources:
                 Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
                 Resource: [!GetAtt PromoterLogs.Arn]
               - Effect: Allow
-                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:PutItem", "dynamodb:DeleteItem"]
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:BatchGetItem
+                  - dynamodb:PutItem
+                  - dynamodb:PartiQLUpdate
+                  - dynamodb:DeleteItem
                 Resource: [!GetAtt Table.Arn]
               - Effect: Allow
                 Action: ["dynamodb:Query"]
@@ -491,7 +498,12 @@ Resources:
                 Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
                 Resource: [!GetAtt WorkerLogs.Arn]
               - Effect: Allow
-                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:PutItem", "dynamodb:UpdateItem"]
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:BatchGetItem
+                  - dynamodb:PutItem
+                  - dynamodb:PartiQLUpdate
+                  - dynamodb:UpdateItem
                 Resource: [!GetAtt Table.Arn]
               - Effect: Allow
                 Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ChangeMessageVisibility"]

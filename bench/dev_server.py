@@ -13,7 +13,7 @@ from workload import SECOND_MS, Reminder, parse_ms, rfc3339
 
 API_KEY = "snk_bench"
 BATCH_ITEMS = 1_000
-TICK_MS = rust_constant("shared/src/queues/publish.rs", "TICK_MS") * SECOND_MS
+TICK_MS = rust_constant("shared/src/queues/publish.rs", "MAX_DELAY_MS") * SECOND_MS
 
 
 class DevServer:

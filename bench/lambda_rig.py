@@ -1,6 +1,7 @@
 """Runs one function against the stubs, checks that it did its work, and returns what that cost."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,6 +28,8 @@ class Cost:
     peak_mb: float
     # For each item of the load that followed the cold start.
     cpu_ms_each: float
+    # How many outcomes share a call depends on when the replies come, so the two workers can differ a little.
+    aws_calls_each: float = 0
 
 
 class Rig:
@@ -111,8 +114,12 @@ class Rig:
         require(tally["written"] == {"sending": count, "delivered": count}, f"the worker wrote {tally['written']}")
         require(len(tally["posts"]) == count, f"the worker made {len(tally['posts'])} POSTs, not {count}")
         # If this stops holding, the Node worker no longer makes the same calls.
-        calls = {"BatchGetItem": 2 * (1 + batches), "PutItem": 2 * count}
-        require(tally["calls"] == calls, f"the worker called {tally['calls']}, not {calls}")
+        calls = Counter(tally["calls"])
+        reads, joint_writes, lone_writes = (
+            calls[name] for name in ("BatchGetItem", "BatchExecuteStatement", "PutItem")
+        )
+        alike = reads == 2 * (1 + batches) and joint_writes >= batches
+        require(alike and calls.total() == reads + joint_writes + lone_writes, f"the worker called {tally['calls']}")
         for post in tally["posts"]:
             check_signature(post, self.inputs.secret)
-        return replace(cold, peak_mb=warm.peak_mb, cpu_ms_each=warm.cpu_ms_each)
+        return replace(cold, peak_mb=warm.peak_mb, cpu_ms_each=warm.cpu_ms_each, aws_calls_each=calls.total() / count)

@@ -48,9 +48,13 @@ def report_loads(loads: Sequence[tuple[str, str, list[Cost]]]) -> None:
     table("Under load", ["Function", "Load", "CPU for each", "Peak resident", "Budget", "Result"], rows)
 
     share = ratio(cpu_ms["worker"], cpu_ms.get(NODE))
-    row = [figure(cpu_ms["worker"], "ms"), figure(cpu_ms.get(NODE), "ms"), figure(share), "at most 0.25"]
-    header = ["Sennight", "Node.js", "Ratio", "Target", "Result"]
-    table("Worker CPU time for each delivery", header, [[*row, at_most(share, 0.25)]])
+    calls = {name: median(cost.aws_calls_each for cost in runs) for name, _, runs in loads}
+    times = [figure(cpu_ms["worker"], "ms"), figure(cpu_ms.get(NODE), "ms"), figure(share), "at most 0.25"]
+    rows = [
+        ["CPU time", *times, at_most(share, 0.25)],
+        ["AWS calls", figure(calls["worker"]), figure(calls.get(NODE)), "", "", ""],
+    ]
+    table("The worker, for each delivery", ["", "Sennight", "Node.js", "Ratio", "Target", "Result"], rows)
 
 
 def report_relay(batches: dict[str, Convoys], costs: dict[str, list[Cost]]) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from statistics import median
 
+from dev_server import TICK_MS
 from lambda_inputs import MAX_EVENT_BYTES
 from lambda_rig import WORKER_BATCH, Rig
 from lambdas import worker_batches
@@ -11,6 +12,7 @@ from options import Options
 from processes import Sandbox
 from project import core_share, function_setting, parameter_default, rust_constant
 from report import at_most, figure, table
+from workload import SECOND_MS
 
 REMINDERS = 1_000_000
 TARGET_S = 300
@@ -27,8 +29,8 @@ SHARD_WRITES_PER_S = 1_000
 CALLS_PER_BATCH = 6
 # The claim and the record. The record also takes the row out of the index, which is one write there.
 TABLE_WRITES_PER_DELIVERY = 2
-# Tickets for 09:00 leave their convoys on the 08:50 tick, after the batching window.
-RELAY_HEAD_START_S = 600 - function_setting("relay", "MaximumBatchingWindowInSeconds")
+# Tickets for 09:00 leave their convoys on the 08:45 tick, after the batching window.
+RELAY_HEAD_START_S = TICK_MS // SECOND_MS - function_setting("relay", "MaximumBatchingWindowInSeconds")
 INDEX_SHARDS = rust_constant("shared/src/ledger/rows.rs", "RESCUE_SHARDS")
 
 

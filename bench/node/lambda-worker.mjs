@@ -5,8 +5,14 @@ import { randomBytes } from "node:crypto";
 import { request } from "node:http";
 import { env, stdout } from "node:process";
 import { text } from "node:stream/consumers";
+import { setImmediate } from "node:timers/promises";
 
-import { BatchGetItemCommand, DynamoDBClient, PutItemCommand } from "@aws-sdk/client-dynamodb";
+import {
+  BatchExecuteStatementCommand,
+  BatchGetItemCommand,
+  DynamoDBClient,
+  PutItemCommand,
+} from "@aws-sdk/client-dynamodb";
 
 import { postSigned } from "./webhook.mjs";
 
@@ -37,8 +43,38 @@ async function read(keys) {
   return (one) => items.get(nameOf(one));
 }
 
+/** @typedef {{ Item: Item, expected: Item[string] }} Put */
+
+const ATTRIBUTES = ["fmt", "rev", "doc", "lane", "wake", "expires"];
+const ON_FAILURE = { ReturnValuesOnConditionCheckFailure: "ALL_OLD" };
+
+/** @param {Put} put */
+function statement({ Item: { pk, sk, ...attributes }, expected }) {
+  const changes = ATTRIBUTES.map((name) => (name in attributes ? `SET ${name} = ?` : `REMOVE ${name}`));
+  const values = ATTRIBUTES.flatMap((name) => attributes[name] ?? []);
+  const Statement = `UPDATE "${TableName}" ${changes.join(" ")} WHERE pk = ? AND sk = ? AND rev = ?`;
+  return { Statement, Parameters: [...values, pk, sk, expected], ...ON_FAILURE };
+}
+
+/** @param {Put[]} puts */
+async function send(puts) {
+  if (puts.length > 1) {
+    const { Responses } = await dynamodb.send(new BatchExecuteStatementCommand({ Statements: puts.map(statement) }));
+    if (Responses.some((response) => response.Error)) throw new Error("a statement failed");
+    return;
+  }
+  const [{ Item, expected }] = puts;
+  const condition = { ConditionExpression: "rev = :rev", ExpressionAttributeValues: { ":rev": expected } };
+  await dynamodb.send(new PutItemCommand({ TableName, Item, ...condition, ...ON_FAILURE }));
+}
+
+/** @type {Put[]} */
+const waiting = [];
+/** @type {Promise<void>} */
+let sent;
+
 /**
- * Writes `row` over the item's revision, and returns the new item.
+ * Writes `row` over the item's revision, and returns the new item. The writes of one turn of the event loop share a call.
  * @param {Item} item
  * @param {object} row
  * @returns {Promise<Item>}
@@ -46,10 +82,8 @@ async function read(keys) {
 async function write(item, row) {
   const revisions = randomBytes(6).toString("base64url") + item.rev.S.slice(0, 32);
   const Item = { ...item, rev: { S: revisions }, doc: { S: JSON.stringify(row) } };
-  const condition = { ConditionExpression: "rev = :rev", ExpressionAttributeValues: { ":rev": item.rev } };
-  await dynamodb.send(
-    new PutItemCommand({ TableName, Item, ...condition, ReturnValuesOnConditionCheckFailure: "ALL_OLD" }),
-  );
+  if (waiting.push({ Item, expected: item.rev }) === 1) sent = setImmediate().then(() => send(waiting.splice(0)));
+  await sent;
   return Item;
 }
 

@@ -24,6 +24,12 @@ let table = new Map();
 /** @param {Item} item */
 const keyOf = ({ pk, sk }) => `${pk.S} ${sk.S}`;
 
+/** @param {Item[string]} document */
+function countWrite(document) {
+  const state = JSON.parse(document.S).entry?.state ?? "other";
+  tally.written[state] = (tally.written[state] ?? 0) + 1;
+}
+
 const operations = {
   GetItem: ({ Key }) => ({ Item: table.get(keyOf(Key)) }),
   BatchGetItem: ({ RequestItems: { sennight } }) => ({
@@ -38,9 +44,13 @@ const operations = {
     return { Items: [...table.values()].filter(awake).map(({ pk, sk, lane, wake }) => ({ pk, sk, lane, wake })) };
   },
   PutItem({ Item }) {
-    const state = JSON.parse(Item.doc.S).entry?.state ?? "other";
-    tally.written[state] = (tally.written[state] ?? 0) + 1;
+    countWrite(Item.doc);
     return {};
+  },
+  BatchExecuteStatement({ Statements }) {
+    // The document follows the format and the revision.
+    for (const { Parameters } of Statements) countWrite(Parameters[2]);
+    return { Responses: Statements.map(() => ({ TableName: "sennight" })) };
   },
   SendMessageBatch({ QueueUrl, Entries }) {
     for (const { MessageBody } of Entries) {

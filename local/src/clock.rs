@@ -116,14 +116,18 @@ impl MovableClock {
 
     async fn fire_timers_in_real_time(self) {
         loop {
-            let (due, wait_ms) = {
+            let (due, real_next_look) = {
                 let mut state = self.0.state.lock();
                 let (due, now) = (state.take_due(), state.now());
                 state.next_look = state.first_timer().unwrap_or(Moment(i64::MAX)).min(now + SECOND_MS);
-                (due, state.next_look - now)
+                let ahead_ms = match state.reading {
+                    Reading::Running { ahead_ms } => ahead_ms,
+                    Reading::Held(now) => now - SystemClock.now(),
+                };
+                (due, state.next_look - ahead_ms)
             };
             due.into_iter().for_each(Waker::wake);
-            select(SystemClock.sleep(wait_ms), pin!(self.0.look_sooner.notified())).await;
+            select(pin!(sleep_exactly_until(real_next_look)), pin!(self.0.look_sooner.notified())).await;
         }
     }
 
@@ -177,6 +181,13 @@ impl MovableClock {
             Either::Right(_) => panic!("the work waits for something that time will not bring"),
         }
     }
+}
+
+/// The runtime's timers are up to 2 ms late, so a thread sleeps the last of the way.
+async fn sleep_exactly_until(moment: Moment) {
+    const LAST_STRETCH_MS: i64 = 3;
+    SystemClock.sleep_until(moment - LAST_STRETCH_MS).await;
+    let _ = tokio::task::spawn_blocking(move || SystemClock.time_until(moment).map(std::thread::sleep)).await;
 }
 
 impl Clock for MovableClock {

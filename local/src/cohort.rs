@@ -13,6 +13,7 @@ use sennight_shared::clock::Clock;
 use sennight_shared::ledger::Range;
 use sennight_shared::queues::Queue;
 use sennight_shared::random::Random;
+use sennight_shared::settings::READ_AHEAD_MS;
 use sennight_shared::time::{HOUR_MS, MINUTE_MS};
 use sennight_shared::{Moment, Name};
 use serde_json::{Value, json};
@@ -116,6 +117,7 @@ impl Cohort {
                 receivers,
                 random: Random::seeded(2),
                 retention_days: 36_500,
+                read_ahead_ms: READ_AHEAD_MS,
                 ..Options::new(clock.clone())
             })?;
             self.run(&stack, &surroundings).await

@@ -7,6 +7,7 @@ pub mod aws;
 pub mod bill;
 pub mod clock;
 pub mod cohort;
+mod disk;
 pub mod dynamo;
 pub mod function;
 pub mod hooks;

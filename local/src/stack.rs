@@ -18,7 +18,7 @@ use sennight_shared::random::Random;
 use sennight_shared::report::Log;
 use sennight_shared::rules::destination::{Destination, Grants, Target};
 use sennight_shared::services::Surroundings;
-use sennight_shared::settings::{DEFAULT_HORIZON_S, DEFAULT_RETENTION_DAYS, Settings};
+use sennight_shared::settings::{DEFAULT_HORIZON_S, DEFAULT_RETENTION_DAYS, READ_AHEAD_MS, Settings};
 use sennight_shared::time::{DAY_MS, SECOND_MS};
 use sennight_shared::{Moment, Name, Services};
 use tokio::sync::watch;
@@ -48,6 +48,7 @@ pub struct Options {
     pub stopped: BTreeSet<Function>,
     pub horizon_s: i64,
     pub retention_days: i64,
+    pub read_ahead_ms: i64,
     /// Gives the database a core of its own, at the price of an order of events that varies between runs.
     pub database_thread: bool,
     pub random: Random,
@@ -62,6 +63,8 @@ impl Options {
         Self {
             // On a held clock no ticket may be late for want of a worker, so there are as many as Lambda would give.
             workers: if clock.runs() { 16 } else { 1_000 },
+            // Reads take no time there either, and a test may change a destination a millisecond before it is used.
+            read_ahead_ms: if clock.runs() { READ_AHEAD_MS } else { 0 },
             clock,
             data: None,
             aws_url: "http://127.0.0.1:8788".to_owned(),
@@ -120,6 +123,7 @@ impl Stack {
             horizon_ms: horizon_s * SECOND_MS,
             retention_ms: retention_days * DAY_MS,
             guard: AddressGuard::loopback(),
+            read_ahead_ms: options.read_ahead_ms,
             ..settings
         };
         let instance = |function, ahead_ms| {

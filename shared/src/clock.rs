@@ -25,6 +25,13 @@ fn since_epoch() -> Duration {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
+impl SystemClock {
+    /// To the nanosecond. `None` once it has come.
+    pub fn time_until(&self, moment: Moment) -> Option<Duration> {
+        Duration::from_millis(moment.0.max(0) as u64).checked_sub(since_epoch()).filter(|left| !left.is_zero())
+    }
+}
+
 impl Clock for SystemClock {
     fn now(&self) -> Moment {
         Moment(since_epoch().as_millis() as i64)
@@ -33,9 +40,8 @@ impl Clock for SystemClock {
     fn sleep_until(&self, moment: Moment) -> BoxFuture<'static, ()> {
         // Timers run on the monotonic clock, which stops while a laptop sleeps and ignores corrections.
         const RECHECK: Duration = Duration::from_secs(1);
-        let target = Duration::from_millis(moment.0.max(0) as u64);
         Box::pin(async move {
-            while let Some(left) = target.checked_sub(since_epoch()).filter(|left| !left.is_zero()) {
+            while let Some(left) = Self.time_until(moment) {
                 tokio::time::sleep(left.min(RECHECK)).await;
             }
         })

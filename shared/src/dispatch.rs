@@ -4,7 +4,7 @@
 
 use futures::StreamExt;
 
-use crate::ledger::{Changed, Item, Position, Stored, WRITE_CONCURRENCY, WakeLane};
+use crate::ledger::{Changed, Item, Position, Stored, WRITE_CONCURRENCY, WakeLane, Writer};
 use crate::queues::Ticket;
 use crate::report::Report;
 use crate::rules::{Row, Wake};
@@ -33,7 +33,8 @@ pub async fn resume_page(
     let ledger = &services.ledger;
     let page = ledger.page(&WakeLane::Paused { account, destination }.whole(), after, 100).await?;
     let items = ledger.get_all(page.items.into_iter().map(|item| item.key).collect()).await?;
-    let resume = async |item: Item| ledger.change_entry(item.decode()?, |row| row.unpause(services.context())).await;
+    let writer = ledger.writer();
+    let resume = async |item: Item| writer.change_entry(item.decode()?, |row| row.unpause(services.context())).await;
     let resumes: Vec<_> = items.into_iter().flatten().map(resume).collect();
     let results: Vec<_> = futures::stream::iter(resumes).buffer_unordered(WRITE_CONCURRENCY).collect().await;
     let failure = results.iter().find_map(|result| result.as_ref().err().cloned());
@@ -49,22 +50,23 @@ async fn publish_and_note(services: &Services, report: &Report, rows: Vec<Stored
     let tickets: Vec<_> = rows.iter().map(|row| Ticket::for_row(row, now)).collect();
     let results = services.queues.publish(&tickets).await;
     let published = results.iter().filter(|result| result.is_ok()).count();
+    let writer = services.ledger.writer();
     let notes: Vec<_> = (rows.into_iter().zip(results))
         .filter(|(row, result)| woken || result.is_err() || !matches!(row.wake, Some(Wake::Rescue(_))))
-        .map(|(row, result)| note(services, report, row, result))
+        .map(|(row, result)| note(services, report, &writer, row, result))
         .collect();
     futures::stream::iter(notes).buffer_unordered(WRITE_CONCURRENCY).count().await;
     published
 }
 
-async fn note(services: &Services, report: &Report, published: Stored<Row>, result: Result<()>) {
+async fn note(services: &Services, report: &Report, writer: &Writer<'_>, published: Stored<Row>, result: Result<()>) {
     let key = published.entry.key;
     if let Err(error) = &result {
         report.fault("publishing a ticket", Some(key), error);
     }
     let purpose = |row: &Row| (row.wake, row.entry.next_at, row.entry.state, row.entry.deaths);
     let published_for = purpose(&published);
-    let noted = services.ledger.change_entry(published, |row| match &result {
+    let noted = writer.change_entry(published, |row| match &result {
         // Whoever changed the row meanwhile has seen to its next ticket.
         _ if purpose(row) != published_for => {}
         Ok(()) => row.note_ticket_sent(services.clock.now()),

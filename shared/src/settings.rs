@@ -8,6 +8,8 @@ use crate::{Error, Result};
 
 pub const DEFAULT_HORIZON_S: i64 = 604_800;
 pub const DEFAULT_RETENTION_DAYS: i64 = 30;
+/// About one call to DynamoDB.
+pub const READ_AHEAD_MS: i64 = 10;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -18,6 +20,9 @@ pub struct Settings {
     pub horizon_ms: i64,
     pub retention_ms: i64,
     pub guard: AddressGuard,
+    /// A worker that waits for a due time reads the destination and the profile this long before it, so that only the
+    /// claim stands between that time and the send.
+    pub read_ahead_ms: i64,
 }
 
 impl Settings {
@@ -31,6 +36,7 @@ impl Settings {
             horizon_ms: DEFAULT_HORIZON_S * SECOND_MS,
             retention_ms: DEFAULT_RETENTION_DAYS * DAY_MS,
             guard: AddressGuard::default(),
+            read_ahead_ms: READ_AHEAD_MS,
         })
     }
 

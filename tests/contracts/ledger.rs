@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use sennight_local::dynamo::table_definition;
-use sennight_shared::ledger::{Item, Key, Known, Range, Stored, WakeLane};
+use sennight_shared::ledger::{Item, Key, Known, Range, Shape, Stored, WakeLane};
 use sennight_shared::rules::destination::{Destination, Target};
 use sennight_shared::rules::edit::{Action, Command, Facts};
 use sennight_shared::rules::spec::Fields;
@@ -11,17 +11,22 @@ use sennight_shared::services::Surroundings;
 use sennight_shared::settings::Settings;
 use sennight_shared::time::DAY_MS;
 use sennight_shared::{Name, Services};
+use serde_json::{Value, json};
 
 use crate::{ENDPOINT, aws, fresh_name};
+
+async fn call(operation: &str, request: Value) -> Value {
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let post = (client.post(&*ENDPOINT).header("x-amz-target", format!("DynamoDB_20120810.{operation}")))
+        .header("content-type", "application/x-amz-json-1.0")
+        .header("authorization", "AWS4-HMAC-SHA256 Credential=local/20270101/us-east-1/dynamodb/aws4_request");
+    post.body(request.to_string()).send().await.unwrap().error_for_status().unwrap().json().await.unwrap()
+}
 
 async fn on_a_fresh_table() -> Arc<Services> {
     let (name, mut table) = (fresh_name(), table_definition());
     table["TableName"] = name.clone().into();
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let create = (client.post(&*ENDPOINT).header("x-amz-target", "DynamoDB_20120810.CreateTable"))
-        .header("content-type", "application/x-amz-json-1.0")
-        .header("authorization", "AWS4-HMAC-SHA256 Credential=local/20270101/us-east-1/dynamodb/aws4_request");
-    create.body(table.to_string()).send().await.unwrap().error_for_status().unwrap();
+    call("CreateTable", table).await;
     let settings = Settings::new(&name, "unused-due").unwrap();
     let surroundings = Surroundings::real(&settings);
     Services::new(&aws(), settings, surroundings)
@@ -87,14 +92,21 @@ async fn an_entry_is_followed_to_its_own_row_and_is_never_brought_back_from_eras
     let (row, rounds) = apply(&services, &timer, put("3h"), Known::Read(Some(cancelled))).await;
     assert_eq!((row.entry.key.number, rounds), (2, 2), "the stale transaction was cancelled whole");
 
-    let moved =
-        services.ledger.change_entry(first.clone(), |row| row.entry.rescues = 9).await.unwrap().unwrap().after.unwrap();
+    let moved = services
+        .ledger
+        .writer()
+        .change_entry(first.clone(), |row| row.entry.rescues = 9)
+        .await
+        .unwrap()
+        .unwrap()
+        .after
+        .unwrap();
     assert_eq!((moved.archived, moved.entry.state, moved.entry.rescues), (true, DeliveryState::Cancelled, 9));
     assert_eq!(all(&services, &Range::archive(&timer, 0..=u32::MAX), 1).await.len(), 1);
     for item in all(&services, &Range::user(&timer.account, &timer.user), 1).await {
         services.ledger.change::<Row, _>(&item.key, Known::Unread, Option::take).await.unwrap();
     }
-    assert!(services.ledger.change_entry(first, |row| row.entry.rescues = 1).await.unwrap().is_none());
+    assert!(services.ledger.writer().change_entry(first, |row| row.entry.rescues = 1).await.unwrap().is_none());
     assert!(all(&services, &Range::users(&timer.account), 10).await.is_empty());
 }
 
@@ -160,4 +172,45 @@ async fn rate_slots_follow_one_another_and_start_afresh_at_a_new_rate() {
         [0, 1, 2, 3, 4].map(|nth| nth * hour_us)
     );
     assert!(reserve(1_000, 1).await[0] < slots[1]);
+}
+
+/// The ledger sends by itself whatever a batch fails to write, which would hide a statement that is never understood.
+#[tokio::test]
+async fn statements_of_every_shape_write_whole_items_and_fail_one_by_one() {
+    let table = on_a_fresh_table().await.settings.stack.clone();
+    let value = |name: &str, row: usize, revision: &str| match name {
+        "fmt" | "wake" | "expires" => json!({"N": "4000000000"}),
+        "rev" => json!({"S": revision}),
+        _ => json!({"S": format!("{name}'{row}")}),
+    };
+    let statement = |shape: Shape, row: usize, revision: &str, expected: &str| {
+        let values = shape.parameters().map(|name| value(name, row, revision));
+        let parameters: Value = values.chain((!shape.creates).then(|| json!({"S": expected}))).collect();
+        json!({"Statement": shape.text(&table), "Parameters": parameters, "ReturnValuesOnConditionCheckFailure": "ALL_OLD"})
+    };
+    let errors = async |statements: Vec<Value>| {
+        let reply = call("BatchExecuteStatement", json!({"Statements": statements})).await;
+        reply["Responses"].as_array().unwrap().iter().map(|response| response["Error"].clone()).collect::<Vec<_>>()
+    };
+    let item = |shape: Shape, row, revision| {
+        shape.parameters().map(|name| (name, value(name, row, revision))).collect::<Value>()
+    };
+    let (creates, updates): (Vec<_>, Vec<_>) = Shape::all().partition(|shape| shape.creates);
+    let pairs: Vec<_> =
+        creates.iter().flat_map(|create| updates.iter().map(|update| (*create, *update))).enumerate().collect();
+
+    let inserted = errors(pairs.iter().map(|(row, (create, _))| statement(*create, *row, "a", "")).collect()).await;
+    let updated = errors(pairs.iter().map(|(row, (_, update))| statement(*update, *row, "b", "a")).collect()).await;
+    assert_eq!([inserted, updated].concat(), vec![Value::Null; 32]);
+    for (row, (_, update)) in &pairs {
+        let key = json!({"pk": value("pk", *row, ""), "sk": value("sk", *row, "")});
+        assert_eq!(call("GetItem", json!({"TableName": table, "Key": key})).await["Item"], item(*update, *row, "b"));
+    }
+
+    let (create, update) = pairs[0].1;
+    let mixed = [(update, 0, "a"), (create, 1, ""), (update, 2, "b"), (update, 99, "b")];
+    let errors = errors(mixed.map(|(shape, row, expected)| statement(shape, row, "c", expected)).to_vec()).await;
+    let codes: Value = errors.iter().map(|error| error["Code"].clone()).collect();
+    assert_eq!(codes, json!(["ConditionalCheckFailed", "DuplicateItem", null, "ConditionalCheckFailed"]));
+    assert_eq!(errors[0]["Item"], item(update, 0, "b"));
 }

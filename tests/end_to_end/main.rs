@@ -10,6 +10,7 @@ mod gateway;
 mod holds;
 mod horizon;
 mod isolation;
+mod joint_writes;
 mod lifecycle_model;
 mod lists;
 mod metrics;

@@ -71,7 +71,7 @@ fn each_metric_has_its_value_after_a_scripted_run_and_the_template_names_no_othe
                 ("SweepMs", &[0, 11]),
                 ("SweepRows", &[0, 2]),
                 ("PromotionLagMs", &[121_005]),
-                ("ConvoyTickets", &[1, 1, 1, 1]),
+                ("ConvoyTickets", &[1, 1, 1]),
             ];
             assert_eq!(
                 samples.map(|(name, _)| (name, world.tap.metric(name))),

@@ -6,7 +6,8 @@ use futures::future::join_all;
 use sennight_local::function::Function;
 use sennight_shared::clock::Clock;
 use sennight_shared::random::Random;
-use sennight_tests::{Answer, Client, Reply, World, run};
+use sennight_shared::settings::READ_AHEAD_MS;
+use sennight_tests::{Answer, Client, Reply, START, World, run, run_with};
 use serde_json::json;
 
 use crate::{CONFIRM, HOLD, REMINDER};
@@ -177,4 +178,23 @@ fn in_a_free_race_each_hold_is_confirmed_with_no_event_or_expired_with_one() {
         }
         assert!((20..180).contains(&world.receiver.count()), "both sides won some");
     });
+}
+
+#[test]
+fn reading_ahead_leaves_only_the_claim_after_the_due_time_and_a_cancel_still_beats_it() {
+    run_with(
+        START,
+        |options| options.read_ahead_ms = READ_AHEAD_MS,
+        async |world| {
+            world.create_many("reminders", "r", 2, |_| json!({"in": "10500ms"})).await;
+            world.tap.set_latency(8);
+            world.advance("10499ms").await;
+            world.tap.set_latency(0);
+            assert_eq!(world.delete(&format!("{REMINDER}0")).await.expect(200)["in_flight"], json!([]));
+            world.tap.set_latency(8);
+            world.advance("1m").await;
+            let arrival = &world.once_each(1)[0];
+            assert_eq!((arrival.id(), arrival.late_ms()), ("r1", 8));
+        },
+    );
 }

@@ -3,7 +3,7 @@
 use sennight_local::dynamo::table_definition;
 use sennight_local::function::{ALARMED_METRICS, Function, MAX_RECEIVES, QUEUE_RETENTION_S, TRIGGERS};
 use sennight_shared::ledger::attribute;
-use sennight_shared::queues::{MAX_DELAY_MS, Queue, TICK_MS};
+use sennight_shared::queues::{Queue, SLACK_MS};
 use sennight_shared::settings::{DEFAULT_HORIZON_S, DEFAULT_RETENTION_DAYS};
 use sennight_tests::template::{permissions, properties, queue_id, template};
 use serde_json::{Value, json};
@@ -62,7 +62,7 @@ fn a_relay_that_fails_once_still_gets_its_tickets_out_in_time() {
     const QUIET_QUEUE_WAIT_S: i64 = 20;
     let relay = TRIGGERS.into_iter().find(|trigger| trigger.function == Function::Relay).unwrap();
     let worst_s = 2 * (relay.window_s + QUIET_QUEUE_WAIT_S) + relay.visibility_s() + relay.function.timeout_s();
-    assert!(worst_s * 1_000 <= MAX_DELAY_MS - TICK_MS);
+    assert!(worst_s * 1_000 <= SLACK_MS);
 }
 
 #[test]

@@ -150,6 +150,7 @@ impl Faults {
         }
         let response = match request.operation.as_str() {
             "SendMessageBatch" => self.send_badly(body, aws).await,
+            "BatchExecuteStatement" => self.execute_badly(body, aws).await,
             "BatchGetItem" if self.strikes(UnprocessedKeys) => self.read_some(body, aws).await,
             "Query" if body["IndexName"].is_string() && body["ExclusiveStartKey"].is_null() => {
                 let (lane, fresh) = (body["ExpressionAttributeValues"][":lane"].to_string(), aws.call(request).await);
@@ -207,6 +208,25 @@ impl Faults {
         aws.call(request).await
     }
 
+    /// Each statement applies at a moment of its own, or does not.
+    async fn execute_badly(&self, body: Value, aws: &Aws) -> Response {
+        let mut responses = Vec::new();
+        for statement in body["Statements"].as_array().unwrap() {
+            let mut failure =
+                self.strikes(FailedBatchEntry).then(|| self.dice.pick(&["ThrottlingError", "TransactionConflict"]));
+            if failure.is_none() {
+                let alone =
+                    Request::json(Service::DynamoDb, "BatchExecuteStatement", &json!({"Statements": [statement]}));
+                let mut reply: Value = serde_json::from_str(&aws.call(alone).await.body).unwrap();
+                failure = self.strikes(FailedAfterApplying).then_some("InternalServerError");
+                responses.extend(failure.is_none().then(|| reply["Responses"][0].take()));
+            }
+            responses.extend(failure.map(|code| json!({"Error": {"Code": code}})));
+            self.clock.sleep(self.dice.up_to(1)).await;
+        }
+        Response::ok(json!({"Responses": responses}))
+    }
+
     async fn read_some(&self, mut body: Value, aws: &Aws) -> Response {
         let keys = body["RequestItems"]["sennight"]["Keys"].as_array_mut().unwrap();
         let left = keys.split_off(keys.len() / 2);
@@ -233,7 +253,7 @@ impl Hooks for Faults {
         let mut tally = self.tally.lock();
         tally.aws_calls += 1;
         tally.work_calls += usize::from(caller != Function::Promoter || request.operation == "SendMessageBatch");
-        tally.used.insert((caller, permissions::needed_for(&request, &body)));
+        tally.used.extend(permissions::needed_for(&request, &body).into_iter().map(|needed| (caller, needed)));
         drop(tally);
         Box::pin(async move { self.carry(request, body, &aws).await })
     }

@@ -18,11 +18,27 @@ pub fn allowed_by_template() -> BTreeSet<Use> {
         .collect()
 }
 
-pub fn needed_for(request: &Request, body: &Value) -> Permission {
+pub fn needed_for(request: &Request, body: &Value) -> Vec<Permission> {
+    // A batch of statements is authorised by what it contains.
+    let for_statement = |statement: &Value| {
+        let action = match statement["Statement"].as_str().unwrap().split(' ').next().unwrap() {
+            "INSERT" => "dynamodb:PartiQLInsert",
+            "UPDATE" => "dynamodb:PartiQLUpdate",
+            verb => panic!("a statement starts with {verb}"),
+        };
+        (action.to_owned(), "Table".to_owned())
+    };
+    match body["Statements"].as_array() {
+        Some(statements) => statements.iter().map(for_statement).collect(),
+        None => vec![needed_for_call(request, body)],
+    }
+}
+
+fn needed_for_call(request: &Request, body: &Value) -> Permission {
     let operation = request.operation.as_str();
     match request.service {
         Service::DynamoDb if operation == "TransactWriteItems" => {
-            // A transaction is authorised by what it contains.
+            // So is a transaction.
             assert!(body["TransactItems"].as_array().unwrap().iter().all(|item| item["Put"].is_object()));
             ("dynamodb:PutItem".to_owned(), "Table".to_owned())
         }

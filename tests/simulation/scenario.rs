@@ -11,6 +11,7 @@ use sennight_local::{Options, Stack};
 use sennight_shared::Moment;
 use sennight_shared::clock::Clock;
 use sennight_shared::queues::{Queue, TICK_MS};
+use sennight_shared::settings::READ_AHEAD_MS;
 use sennight_shared::time::{DAY_MS, HOUR_MS, SECOND_MS};
 use sennight_tests::{Answer, Client, Receiver, START, moment};
 use serde_json::{Value, json};
@@ -36,9 +37,10 @@ pub fn run(seed: u64) -> Run {
     fastrand::seed(seed);
     let (clock, dice) = (MovableClock::held_at(START.parse().unwrap()), Dice::new(seed, 0));
     let (faults, receiver) = (Faults::new(Dice::new(seed, 1), clock.clone()), Receiver::new(clock.clone()));
-    // A week in the queue is a thousand hops, so most seeds park sooner and spend their time on races.
+    // A week in the queue is hundreds of hops, so most seeds park sooner and spend their time on races.
     let horizon_s = if dice.percent(4) { 604_800 } else { dice.pick(&[900, 3_600, 14_400]) };
     let options = Options {
+        read_ahead_ms: READ_AHEAD_MS,
         hooks: faults.clone(),
         receivers: Some(receiver.clone()),
         random: Dice::new(seed, 2).0,
@@ -95,7 +97,11 @@ async fn live(actors: &Actors<'_>, dice: &Dice, receiver: &Receiver, moods: Dice
             plan(dice, &occasions, horizon_ms, if account == "dev" { &DESTINATIONS } else { &DESTINATIONS[..2] }),
         )
     };
-    futures::join!(join_all(USERS.map(act)), actors.act_as_operator(&occasions));
+    futures::join!(
+        join_all(USERS.map(act)),
+        actors.act_as_importer(&occasions, horizon_ms),
+        actors.act_as_operator(&occasions)
+    );
     faults.set_raging(false);
 
     receiver.always(Answer::status(200));

@@ -86,6 +86,10 @@ pub fn plan(dice: &Dice, occasions: &[Moment], horizon_ms: i64, destinations: &[
     steps
 }
 
+fn wants_repeating(reply: &Reply) -> bool {
+    reply.status == 503 || reply.json["reminders"].as_array().into_iter().flatten().any(|item| item["status"] == 503)
+}
+
 pub struct Actors<'a> {
     pub stack: &'a Stack,
     pub faults: &'a Faults,
@@ -110,7 +114,7 @@ impl Actors<'_> {
                 .with_key(account)
                 .with("idempotency-key", &idempotency_key);
             match self.faults.endanger(Box::pin(client.send(method, path, body.to_string()))).await {
-                Some(reply) if reply.status != 503 => return (reply, tries),
+                Some(reply) if !wants_repeating(&reply) => return (reply, tries),
                 _ => self.stack.aws.clock.sleep(self.dice.up_to(SECOND_MS)).await,
             }
         }
@@ -155,6 +159,35 @@ impl Actors<'_> {
             });
             if verb == Verb::Erase {
                 self.set_profile(account, user).await;
+            }
+        }
+    }
+
+    /// Makes a few reminders in one request for each occasion, so that their writes share calls all the way.
+    pub async fn act_as_importer(&self, occasions: &[Moment], horizon_ms: i64) {
+        for (number, occasion) in occasions.iter().enumerate().filter(|_| self.dice.percent(40)) {
+            self.stack
+                .aws
+                .clock
+                .sleep_until(*occasion - self.dice.pick(&[2_000, 16 * MINUTE_MS, horizon_ms + HOUR_MS]))
+                .await;
+            let item = |nth| {
+                self.serials.update(|serial| serial + 1);
+                let payload = json!({"subject": PRIVATE, "text": self.serials.get().to_string()});
+                let (id, at) = (format!("default-{number}-{nth}"), occasion.to_string());
+                (
+                    self.serials.get(),
+                    json!({"user": "imported", "id": id, "at": at, "destination": "default", "payload": payload}),
+                )
+            };
+            let ((serials, requests), sent): ((Vec<_>, Vec<_>), _) = ((0..3).map(item).unzip(), self.now());
+            let (batch, tries) = self.insist("dev", "POST", "/v1/batch", &json!({"reminders": requests})).await;
+            for (nth, (serial, request)) in serials.into_iter().zip(requests).enumerate() {
+                let reply = batch.json["reminders"][nth].clone();
+                let timer = format!("dev/imported/reminders/{}", request["id"].as_str().unwrap());
+                let (verb, answered, status) = (Verb::Put, self.now(), reply["status"].as_u64().unwrap() as u16);
+                let call = Call { serial, timer, verb, request, sent, answered, tries, status, reply };
+                self.observed.borrow_mut().calls.push(call);
             }
         }
     }

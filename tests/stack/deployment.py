@@ -14,7 +14,7 @@ from sam import BUILT_TEMPLATE, sam
 
 
 @contextmanager
-def ministack(folder: Path) -> Iterator[str]:
+def ministack(folder: Path, *, check_roles: bool = True) -> Iterator[str]:
     """Yields its endpoint."""
     (port,) = free_ports(1)
     endpoint = f"http://{LOOPBACK}:{port}"
@@ -26,8 +26,7 @@ def ministack(folder: Path) -> Iterator[str]:
         IOT_MTLS_ENABLED="0",
         SFTP_ENABLED="0",
         LAMBDA_EXECUTOR="local",
-        # Holds each function to its role.
-        AUTH="true",
+        AUTH=str(check_roles).lower(),
         TMPDIR=str(folder),
     )
     with server([TOOLS / "ministack/bin/ministack"], env, port, folder / "ministack.log"):
@@ -57,14 +56,19 @@ class Stack:
     def _let_single_actions_cover_batches(self) -> None:
         """AWS authorises SendMessageBatch as sqs:SendMessage, and so on. ministack looks for the batch call's name."""
         iam = self.aws("iam")
+        batches = {
+            f"sqs:{action}": f"sqs:{action}Batch"
+            for action in ("SendMessage", "DeleteMessage", "ChangeMessageVisibility")
+        }
+        batches["dynamodb:PartiQLUpdate"] = "dynamodb:BatchExecuteStatement"
         for function in ("api", "promoter", "relay", "worker"):
             role = self.resource(f"{function.title()}Role")
             policy = iam.get_role_policy(RoleName=role, PolicyName=function)["PolicyDocument"]
             policy["Statement"] = [
-                {**statement, "Action": f"{action}Batch"}
+                {**statement, "Action": batches[action]}
                 for statement in policy["Statement"]
                 for action in statement["Action"]
-                if action in ("sqs:SendMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility")
+                if action in batches
             ]
             iam.put_role_policy(RoleName=role, PolicyName="batches", PolicyDocument=json.dumps(policy))
 

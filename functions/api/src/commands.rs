@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use parking_lot::Mutex;
 use sennight_shared::dispatch::dispatch;
-use sennight_shared::ledger::{Changed, Chore, Key, Known, Range, Reader, Stored, WRITE_CONCURRENCY};
+use sennight_shared::ledger::{Changed, Chore, Key, Known, Range, Reader, Stored, WRITE_CONCURRENCY, Writer};
 use sennight_shared::payload::canonical;
 use sennight_shared::report::Metric;
 use sennight_shared::rules::destination::Destination;
@@ -79,6 +79,7 @@ struct Earlier {
 pub struct Work<'a> {
     pub call: &'a Call,
     reader: Reader<'a>,
+    pub writer: Writer<'a>,
     destinations: Mutex<BTreeMap<Name, Arc<OnceCell<Option<Destination>>>>>,
     to_publish: Mutex<Vec<Stored<Row>>>,
     left_a_letter: Mutex<bool>,
@@ -86,10 +87,10 @@ pub struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub fn new(call: &'a Call) -> Self {
-        let reader = call.services.ledger.reader();
         Self {
             call,
-            reader,
+            reader: call.services.ledger.reader(),
+            writer: call.services.ledger.writer(),
             destinations: Mutex::default(),
             to_publish: Mutex::default(),
             left_a_letter: Mutex::default(),
@@ -128,8 +129,7 @@ impl<'a> Work<'a> {
             None => Facts::default(),
         };
         let known = if creating { Known::ProbablyAbsent } else { Known::Read(read) };
-        let changed =
-            services.ledger.change(&key, known, |slot| command.apply(slot, &facts, services.context())).await?;
+        let changed = self.writer.change(&key, known, |slot| command.apply(slot, &facts, services.context())).await?;
         self.note(&changed);
 
         let Some(row) = changed.after else {
@@ -192,7 +192,7 @@ impl<'a> Work<'a> {
         loop {
             let page = ledger.page(&range, after.as_ref(), ARCHIVE_PAGE).await?;
             let rows = page.items.iter().map(|item| item.decode::<Row>()).collect::<Result<Vec<_>>>()?;
-            let jobs: Vec<_> = rows.into_iter().map(|row| ledger.change_entry(row, settle)).collect();
+            let jobs: Vec<_> = rows.into_iter().map(|row| self.writer.change_entry(row, settle)).collect();
             for changed in concurrently(jobs).await.into_iter().filter_map(Result::transpose) {
                 let changed = changed?;
                 self.note(&changed);
@@ -209,7 +209,7 @@ impl<'a> Work<'a> {
     /// The row as a reply may show it: a hold past its deadline is expired first, and that is committed.
     pub async fn up_to_date(&self, row: Stored<Row>) -> Result<Option<Stored<Row>>> {
         let services = &self.call.services;
-        let changed = services.ledger.change_entry(row, |row| row.expire_if_due(services.clock.now())).await?;
+        let changed = self.writer.change_entry(row, |row| row.expire_if_due(services.clock.now())).await?;
         let Some(Changed { after: Some(row), written, .. }) = changed else { return Ok(None) };
         if written {
             self.call.report.observe(Metric::TransitionLateMs, services.clock.now() - row.entry.due);

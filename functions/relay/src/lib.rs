@@ -3,23 +3,21 @@
 //! On each tick it sends the tickets that are nearly due to the due queue and merges the rest into few convoys for
 //! the next tick. It never reads the table.
 
-use std::collections::{BTreeMap, HashSet};
+mod handover;
+
+use std::collections::HashSet;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use sennight_shared::queues::convoy::{self, Rider};
-use sennight_shared::queues::{Message, Queue, TICK_MS, fits_due_queue};
+use sennight_shared::queues::{Hop, Message, Queue, half_tick, next_tick};
 use sennight_shared::report::{Metric, Report};
 use sennight_shared::time::SECOND_MS;
 use sennight_shared::{Error, Moment, Services};
 
+use crate::handover::{Crowds, LEAD_MS, rounds};
+
 /// Time kept back for sending convoys, however many tickets are still waiting to go singly.
 const CONVOY_RESERVE_MS: i64 = 12 * SECOND_MS;
-/// Tickets sent between two looks at the clock.
-const TICKETS_PER_ROUND: usize = 1_000;
-const MOST_TIMED_TICKETS: usize = 2_000;
-const ROUND_MS: i64 = 100;
-/// Time for SQS and Lambda to hand a ticket over, and for the worker to read its row.
-const LEAD_MS: i64 = 150;
 /// Keeps tickets that the due queue refuses from circling at full speed.
 const REFUSED_PAUSE_MS: i64 = 10 * SECOND_MS;
 
@@ -28,6 +26,7 @@ const REFUSED_PAUSE_MS: i64 = 10 * SECOND_MS;
 struct Source {
     /// Nearly due, and not sent singly after all.
     left_over: Vec<u8>,
+    to_half_tick: Vec<u8>,
     onward: Vec<u8>,
     failed: bool,
 }
@@ -38,7 +37,8 @@ pub async fn handle(services: &Services, event: SqsEvent, deadline: Moment) -> S
     let (ids, unsealed): (Vec<_>, Vec<_>) = (event.records.into_iter())
         .map(|message| (message.message_id, message.body.as_deref().and_then(convoy::unseal)))
         .unzip();
-    let (mut sources, nearly_due) = sort_out(&unsealed, services.clock.now(), &report);
+    let sorted_at = services.clock.now();
+    let (mut sources, nearly_due) = sort_out(&unsealed, sorted_at, &report);
     let refused = send_singly(services, &report, &nearly_due, &mut sources, deadline - CONVOY_RESERVE_MS).await;
 
     // A message's onward tickets go last and in one piece. If it fails, then, none of them has gone, and its return
@@ -46,7 +46,9 @@ pub async fn handle(services: &Services, event: SqsEvent, deadline: Moment) -> S
     let now = services.clock.now();
     let soon = if refused { now + REFUSED_PAUSE_MS } else { now };
     send_together(services, &report, &mut sources, |source| &mut source.left_over, soon).await;
-    send_together(services, &report, &mut sources, |source| &mut source.onward, now.next_multiple_of(TICK_MS)).await;
+    // If a tick has passed since the tickets were sorted they come straight back: the one after it may be too late.
+    send_together(services, &report, &mut sources, |source| &mut source.to_half_tick, half_tick(sorted_at)).await;
+    send_together(services, &report, &mut sources, |source| &mut source.onward, next_tick(sorted_at)).await;
 
     let mut response = SqsBatchResponse::default();
     response.set_failures(ids.into_iter().zip(sources).filter(|(_, source)| source.failed).filter_map(|(id, _)| id));
@@ -67,33 +69,16 @@ fn sort_out<'a>(
             report.fault("reading a message", None, &Error::Unreadable("it is not a convoy".to_owned()));
         }
         for rider in riders.into_iter().flatten().filter(|rider| seen.insert(rider.bytes)) {
-            if fits_due_queue(rider.at, now) {
-                nearly_due.push((number, rider));
-            } else {
-                source.onward.extend_from_slice(rider.bytes);
+            match Hop::towards(rider.at, now) {
+                Hop::ToDueQueue => nearly_due.push((number, rider)),
+                Hop::ToHalfTick => source.to_half_tick.extend_from_slice(rider.bytes),
+                Hop::ToTick => source.onward.extend_from_slice(rider.bytes),
             }
         }
         sources.push(source);
     }
     nearly_due.sort_by_key(|(_, rider)| rider.at);
     (sources, nearly_due)
-}
-
-/// Splits tickets into rounds, each with the moment to send it.
-///
-/// A delay is whole seconds, so when a ticket is sent decides how early it arrives, and the worker is billed for that
-/// wait. Few tickets are therefore sent over one second, each at the point that brings it just [`LEAD_MS`] early.
-/// Many are sent at once: they will share workers anyway.
-fn rounds<'a>(riders: &[(usize, Rider<'a>)], now: Moment) -> Vec<(Moment, Vec<(usize, Rider<'a>)>)> {
-    if riders.len() > MOST_TIMED_TICKETS {
-        return riders.chunks(TICKETS_PER_ROUND).map(|round| (now, round.to_vec())).collect();
-    }
-    let mut rounds: BTreeMap<Moment, Vec<_>> = BTreeMap::new();
-    for &(number, rider) in riders {
-        let wait_ms = (rider.at - LEAD_MS - now).max(0) % SECOND_MS;
-        rounds.entry(now + wait_ms / ROUND_MS * ROUND_MS).or_default().push((number, rider));
-    }
-    rounds.into_iter().collect()
 }
 
 /// Sends tickets to the due queue until `stop_at`, and leaves the rest over. Returns whether SQS refused any.
@@ -104,7 +89,7 @@ async fn send_singly(
     sources: &mut [Source],
     stop_at: Moment,
 ) -> bool {
-    let mut refusal = None;
+    let (mut refusal, crowds) = (None, Crowds::among(riders));
     for (start, round) in rounds(riders, services.clock.now()) {
         services.clock.sleep_until(start).await;
         let mut tickets = Vec::new();
@@ -116,8 +101,11 @@ async fn send_singly(
                 None => sources[number].left_over.extend_from_slice(rider.bytes),
             }
         }
-        let messages =
-            tickets.iter().map(|(.., ticket)| Message { by: ticket.at.0 - LEAD_MS, ..Message::ticket(ticket) });
+        let messages = tickets.iter().map(|(_, rider, ticket)| Message {
+            by: ticket.at.0 - LEAD_MS,
+            group: crowds.group_of(rider),
+            ..Message::ticket(ticket)
+        });
         let results = services.queues.send(Queue::Due, messages.collect()).await;
         for ((number, rider, ticket), result) in tickets.into_iter().zip(results) {
             match result {

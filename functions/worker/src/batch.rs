@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sennight_shared::coalesce::Coalescer;
 use sennight_shared::dispatch::dispatch;
-use sennight_shared::ledger::{Reader, Stored};
+use sennight_shared::ledger::{Reader, Stored, Writer};
 use sennight_shared::queues::{Message, Queue, Ticket};
 use sennight_shared::report::Report;
 use sennight_shared::rules::Row;
@@ -17,6 +17,7 @@ pub struct Batch<'a> {
     pub services: &'a Services,
     pub report: Report,
     pub reader: Reader<'a>,
+    pub writer: Writer<'a>,
     pub queue: Queue,
     pub deadline: Moment,
     dispatches: Coalescer<Vec<Stored<Row>>, ()>,
@@ -31,6 +32,7 @@ impl<'a> Batch<'a> {
             services,
             report: services.report("worker"),
             reader: services.ledger.reader(),
+            writer: services.ledger.writer(),
             queue,
             deadline,
             dispatches: Coalescer::default(),

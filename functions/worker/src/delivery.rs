@@ -7,6 +7,7 @@ use sennight_shared::report::Metric;
 use sennight_shared::rules::attempt::{self, Conditions, LEASE_MARGIN_MS, Step, Visit, decide};
 use sennight_shared::rules::destination::{Destination, MAX_TIMEOUT_MS};
 use sennight_shared::rules::entry::Outcome;
+use sennight_shared::rules::profile::Profile;
 use sennight_shared::rules::{DeliveryState, Row, Status};
 use sennight_shared::time::SECOND_MS;
 use sennight_shared::{DeliveryKey, Error, Moment, Result};
@@ -37,7 +38,7 @@ pub async fn attend(batch: &Batch<'_>, ticket: &Ticket, enqueued: Moment) -> Res
         if services.clock.now() + MAX_TIMEOUT_MS + SEND_BEFORE_LEASE_MS > batch.deadline {
             return Err(Error::OutOfTime);
         }
-        let decided = services.ledger.change_entry(row, |row| decide(row, &visit, services.context())).await?;
+        let decided = batch.writer.change_entry(row, |row| decide(row, &visit, services.context())).await?;
         let Some(changed) = decided else { return Ok(no_op(batch, ticket.key)) };
         measure_transition(batch, &changed);
         let step = changed.result;
@@ -46,13 +47,13 @@ pub async fn attend(batch: &Batch<'_>, ticket: &Ticket, enqueued: Moment) -> Res
         row = own;
         match step {
             Step::Wait(moment) => {
+                if visit.conditions.is_none() && services.settings.read_ahead_ms > 0 {
+                    services.clock.sleep_until(moment - services.settings.read_ahead_ms).await;
+                    visit.conditions = Some(read_conditions(batch, &row).await?);
+                }
                 services.clock.sleep_until(moment).await;
             }
-            Step::ReadConditions => {
-                let timer = &row.timer;
-                visit.conditions =
-                    Some(batch.reader.conditions(&timer.account, &timer.user, &row.spec.destination).await?);
-            }
+            Step::ReadConditions => visit.conditions = Some(read_conditions(batch, &row).await?),
             Step::ReserveSlot { interval_us } => visit.slot = Some(batch.reserve_slot(&row, interval_us).await?),
             Step::Stale => return Ok(no_op(batch, ticket.key)),
             Step::Duplicate | Step::Leased | Step::Early => {
@@ -80,21 +81,7 @@ pub async fn attend(batch: &Batch<'_>, ticket: &Ticket, enqueued: Moment) -> Res
             }
             Step::Send => {
                 if let Some(Conditions { destination: Some(destination), profile, .. }) = &visit.conditions {
-                    let time_left_ms = row.entry.next_at - SEND_BEFORE_LEASE_MS - services.clock.now();
-                    if time_left_ms <= 0 {
-                        return Err(Error::OutOfTime);
-                    }
-                    let (started, timeout_ms) = (services.clock.now(), destination.timeout.ms().min(time_left_ms));
-                    batch.report.count(Metric::ProviderCalls);
-                    let outcome = services
-                        .channels
-                        .send(destination, profile.as_ref(), &Notification::of(&row), timeout_ms)
-                        .await;
-                    let (recorded, ()) = futures::join!(
-                        record(batch, &row, destination, &outcome),
-                        share_lesson(batch, &row, destination, &outcome, started),
-                    );
-                    recorded?;
+                    send(batch, &row, destination, profile.as_ref()).await?;
                 }
                 break;
             }
@@ -103,13 +90,37 @@ pub async fn attend(batch: &Batch<'_>, ticket: &Ticket, enqueued: Moment) -> Res
     Ok(Ending::Acknowledge)
 }
 
+async fn read_conditions(batch: &Batch<'_>, row: &Row) -> Result<Conditions> {
+    batch.reader.conditions(&row.timer.account, &row.timer.user, &row.spec.destination).await
+}
+
+async fn send(
+    batch: &Batch<'_>,
+    claimed: &Stored<Row>,
+    destination: &Destination,
+    profile: Option<&Profile>,
+) -> Result<()> {
+    let (services, started) = (batch.services, batch.services.clock.now());
+    let timeout_ms = destination.timeout.ms().min(claimed.entry.next_at - SEND_BEFORE_LEASE_MS - started);
+    if timeout_ms <= 0 {
+        return Err(Error::OutOfTime);
+    }
+    batch.report.count(Metric::ProviderCalls);
+    let outcome = services.channels.send(destination, profile, &Notification::of(claimed), timeout_ms).await;
+    let (recorded, ()) = futures::join!(
+        record(batch, claimed, destination, &outcome),
+        share_lesson(batch, claimed, destination, &outcome, started),
+    );
+    recorded
+}
+
 async fn revive(batch: &Batch<'_>, letter: &Ticket, dead: Stored<Row>) -> Result<Option<Stored<Row>>> {
     let revive = |row: &mut Row| {
         if letter.is_letter_for(&row.entry) {
             row.revive(batch.services.context());
         }
     };
-    let Some(changed) = batch.services.ledger.change_entry(dead, revive).await? else { return Ok(None) };
+    let Some(changed) = batch.writer.change_entry(dead, revive).await? else { return Ok(None) };
     if changed.written {
         note(batch, Metric::Redrives, "redriven", letter.key);
     }
@@ -122,7 +133,7 @@ async fn record(batch: &Batch<'_>, claimed: &Stored<Row>, destination: &Destinat
     let record =
         |row: &mut Row| attempt::record(row, entry.attempts, outcome, destination.max_attempts, services.context());
     let changed = loop {
-        match services.ledger.change_entry(claimed.clone(), record).await {
+        match batch.writer.change_entry(claimed.clone(), record).await {
             Err(_) if services.clock.now() + SECOND_MS < entry.next_at => services.clock.sleep(SECOND_MS).await,
             changed => break changed?,
         }

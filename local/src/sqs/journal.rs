@@ -7,38 +7,42 @@ use rusqlite::{Connection, params};
 use sennight_shared::Moment;
 
 use super::queue::{Message, Settings};
+use crate::disk::Syncer;
 
 const FORMAT: i64 = 1;
 
 /// Keeps nothing if there is no file.
-pub struct Journal(Option<Connection>);
+pub struct Journal {
+    _syncer: Option<Syncer>,
+    connection: Option<Connection>,
+}
 
 impl Journal {
     pub fn open(file: Option<&Path>) -> anyhow::Result<Self> {
-        let Some(file) = file else { return Ok(Self(None)) };
+        let Some(file) = file else { return Ok(Self { _syncer: None, connection: None }) };
         let connection = Connection::open(file)?;
         let format: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         ensure!(format <= FORMAT, "{} was written by a later release of Sennight", file.display());
         connection.execute_batch(&format!(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA user_version = {FORMAT};
+            "PRAGMA journal_mode = WAL; PRAGMA user_version = {FORMAT};
              CREATE TABLE IF NOT EXISTS queues (name TEXT PRIMARY KEY, settings TEXT NOT NULL);
              CREATE TABLE IF NOT EXISTS messages (
                  number INTEGER PRIMARY KEY, queue TEXT NOT NULL, body TEXT NOT NULL, message_group TEXT,
                  sent INTEGER NOT NULL, visible INTEGER NOT NULL, source TEXT
              );"
         ))?;
-        Ok(Self(Some(connection)))
+        Ok(Self { _syncer: Some(Syncer::start(file, &connection)?), connection: Some(connection) })
     }
 
     /// Those made with `CreateQueue`.
     pub fn queues(&self) -> anyhow::Result<Vec<(String, Settings)>> {
-        let Some(connection) = &self.0 else { return Ok(Vec::new()) };
+        let Some(connection) = &self.connection else { return Ok(Vec::new()) };
         let mut select = connection.prepare("SELECT name, settings FROM queues")?;
         select.query_and_then([], |row| Ok((row.get(0)?, serde_json::from_str(&row.get::<_, String>(1)?)?)))?.collect()
     }
 
     pub fn messages(&self) -> anyhow::Result<Vec<(String, Message)>> {
-        let Some(connection) = &self.0 else { return Ok(Vec::new()) };
+        let Some(connection) = &self.connection else { return Ok(Vec::new()) };
         let mut select =
             connection.prepare("SELECT queue, number, body, message_group, sent, visible, source FROM messages")?;
         let read = |row: &rusqlite::Row| {
@@ -50,7 +54,7 @@ impl Journal {
     }
 
     pub fn add_queue(&self, name: &str, settings: &Settings) -> anyhow::Result<()> {
-        if let Some(connection) = &self.0 {
+        if let Some(connection) = &self.connection {
             connection.execute(
                 "INSERT OR REPLACE INTO queues VALUES (?, ?)",
                 params![name, serde_json::to_string(settings)?],
@@ -78,7 +82,7 @@ impl Journal {
         sql: &str,
         run: impl Fn(&mut rusqlite::Statement, &T) -> rusqlite::Result<usize>,
     ) -> rusqlite::Result<()> {
-        let Some(connection) = self.0.as_mut().filter(|_| !items.is_empty()) else { return Ok(()) };
+        let Some(connection) = self.connection.as_mut().filter(|_| !items.is_empty()) else { return Ok(()) };
         let transaction = connection.transaction()?;
         let mut statement = transaction.prepare_cached(sql)?;
         items.iter().try_for_each(|item| run(&mut statement, item).map(drop))?;

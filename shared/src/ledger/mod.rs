@@ -1,14 +1,16 @@
 //! The DynamoDB table, which is the only source of truth. It applies the rules' decisions and makes none.
 //!
-//! Every write is conditional on the revision that was read: see [`Ledger::change`]. The SDK's futures are
+//! Every write is conditional on the revision that was read: see [`Writer::change`]. The SDK's futures are
 //! kilobytes each, so they are boxed: callers line up a thousand changes at a time.
 
 mod accounts;
 mod chores;
 mod item;
+mod put;
 mod rate;
 mod read;
 mod rows;
+mod statement;
 mod write;
 
 use std::sync::Arc;
@@ -16,16 +18,18 @@ use std::sync::Arc;
 pub use accounts::{ApiKey, LastSweep, UserProfile};
 pub use chores::{Chore, ChoreState};
 pub use item::{Document, FORMAT, Item, Key, Stored, attribute};
+pub use put::{IF_ABSENT, IF_UNCHANGED};
 pub use read::{Page, Position, Range, Reader};
 pub use rows::{RESCUE_SHARDS, SEND_SHARDS, WAKE_INDEX, WakeLane};
-pub use write::{Changed, Known};
+pub use statement::Shape;
+pub use write::{Changed, Known, Writer};
 
 use crate::clock::Clock;
 use crate::random::Random;
 use crate::settings::Settings;
 
 /// Enough to write 1,000 rows in a fraction of a second, and far below Lambda's 1,024 file descriptors.
-pub const WRITE_CONCURRENCY: usize = 50;
+pub const WRITE_CONCURRENCY: usize = 100;
 
 pub struct Ledger {
     client: aws_sdk_dynamodb::Client,

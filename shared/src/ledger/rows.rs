@@ -1,6 +1,6 @@
 //! Where reminders and holds live: their keys, their place in the `wake` index, and the way to an entry by its key.
 
-use super::{Changed, Document, Key, Known, Ledger, Range, Reader, Stored};
+use super::{Changed, Document, Key, Known, Range, Reader, Stored, Writer};
 use crate::rules::{Kind, Row, TimerId, Wake};
 use crate::{DeliveryKey, Moment, Name, Result};
 
@@ -175,7 +175,7 @@ impl Reader<'_> {
     }
 }
 
-impl Ledger {
+impl Writer<'_> {
     /// Changes the entry that `row` held when it was read, following it if it has since moved to a row of its own.
     /// `None` if it has been erased: this never creates a row.
     pub async fn change_entry<R>(

@@ -1,15 +1,15 @@
 //! The one way to write: read, decide, and write on condition that nobody else has.
 
 use aws_sdk_dynamodb::operation::delete_item::DeleteItemError;
-use aws_sdk_dynamodb::operation::put_item::PutItemError;
 use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
-use aws_sdk_dynamodb::types::{AttributeValue, Put, ReturnValuesOnConditionCheckFailure, TransactWriteItem};
+use aws_sdk_dynamodb::types::{self, TransactWriteItem};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use futures::FutureExt;
 
-use super::item::Attributes;
-use super::{Document, Item, Key, Ledger, Stored};
+use super::put::{Batched, Fate, Put, condition};
+use super::{Document, Item, Key, Ledger, Reader, Stored};
+use crate::coalesce::Coalescer;
 use crate::{Error, Result};
 
 /// Each lost round means that another writer won, so this many is a stampede on one row.
@@ -42,7 +42,14 @@ enum Write<T> {
     Lost(Option<Stored<T>>),
 }
 
-impl Ledger {
+/// Changes that are decided together go out in one call, and each still stands or falls by itself.
+pub struct Writer<'a> {
+    ledger: &'a Ledger,
+    reader: Reader<'a>,
+    puts: Coalescer<Put, Batched>,
+}
+
+impl Writer<'_> {
     /// Lets `decide` create, change or remove the document at `key`, and commits what it did. If another writer got
     /// there first, `decide` runs again on their version.
     pub async fn change<T: Document, R>(
@@ -51,9 +58,10 @@ impl Ledger {
         mut known: Known<T>,
         mut decide: impl FnMut(&mut Option<T>) -> R,
     ) -> Result<Changed<T, R>> {
+        let ledger = self.ledger;
         for _ in 0..MOST_ROUNDS {
             let (current, guessed) = match known {
-                Known::Unread => (self.get(key).await?, false),
+                Known::Unread => (ledger.get(key).await?, false),
                 Known::ProbablyAbsent => (None, true),
                 Known::Read(current) => (current, false),
             };
@@ -68,12 +76,13 @@ impl Ledger {
             }
 
             let expected = current.as_ref().map(|stored| stored.revisions.as_str());
-            let companion = slot.as_mut().and_then(T::take_companion).map(|(key, value)| self.revise(key, value, None));
-            let after = slot.map(|value| self.revise(key.clone(), value, expected));
+            let companion =
+                slot.as_mut().and_then(T::take_companion).map(|(key, value)| ledger.revise(key, value, None));
+            let after = slot.map(|value| ledger.revise(key.clone(), value, expected));
             let write = match (&after, &companion) {
-                (Some(after), Some(companion)) => self.put_both(after, expected, companion).await?,
+                (Some(after), Some(companion)) => ledger.put_both(after, expected, companion).await?,
                 (Some(after), None) => self.put(after, expected).await?,
-                (None, _) => self.delete(key, expected).await?,
+                (None, _) => ledger.delete(key, expected).await?,
             };
             match write {
                 Write::Lost(found) if !already_applied(after.as_ref(), found.as_ref()) => known = Known::Read(found),
@@ -91,6 +100,36 @@ impl Ledger {
         Err(Error::Contended)
     }
 
+    async fn put<T: Document>(&self, stored: &Stored<T>, expected: Option<&str>) -> Result<Write<T>> {
+        let ledger = self.ledger;
+        let put = Put { item: stored.attributes(ledger.settings.retention_ms)?, expected: expected.map(str::to_owned) };
+        let fate = match self.puts.ask(put, |puts| ledger.put_together(puts).map(Ok)).await? {
+            Batched::Settled(fate) => fate?,
+            Batched::Alone(put) => ledger.put_alone(put).await?,
+        };
+        match fate {
+            Fate::Applied => Ok(Write::Applied),
+            Fate::Lost(Some(found)) => Ok(Write::Lost(Some(Item::new(found)?.decode()?))),
+            Fate::Lost(None) => Ok(Write::Lost(self.reader.get(stored.key.clone()).await?)),
+        }
+    }
+}
+
+impl Ledger {
+    pub fn writer(&self) -> Writer<'_> {
+        Writer { ledger: self, reader: self.reader(), puts: Coalescer::default() }
+    }
+
+    /// [`Writer::change`], for a change that has no company.
+    pub async fn change<T: Document, R>(
+        &self,
+        key: &Key,
+        known: Known<T>,
+        decide: impl FnMut(&mut Option<T>) -> R,
+    ) -> Result<Changed<T, R>> {
+        self.writer().change(key, known, decide).await
+    }
+
     /// For documents where the last writer is right.
     pub(super) async fn overwrite<T: Document>(&self, key: Key, value: T) -> Result<()> {
         let item = self.revise(key, value, None).attributes(self.settings.retention_ms)?;
@@ -104,25 +143,8 @@ impl Ledger {
         Stored { value, key, revisions }
     }
 
-    async fn put<T: Document>(&self, stored: &Stored<T>, expected: Option<&str>) -> Result<Write<T>> {
-        let (condition, values) = condition(expected);
-        let request = (self.client.put_item().table_name(self.table()))
-            .set_item(Some(stored.attributes(self.settings.retention_ms)?))
-            .condition_expression(condition)
-            .set_expression_attribute_values(values)
-            .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
-        let Err(error) = request.send().boxed().await else { return Ok(Write::Applied) };
-        match error.as_service_error() {
-            Some(PutItemError::ConditionalCheckFailedException(failure)) => {
-                self.lost(&stored.key, failure.item.clone()).await
-            }
-            Some(PutItemError::TransactionConflictException(_)) => self.lost(&stored.key, None).await,
-            _ => Err(Error::aws("PutItem", &error)),
-        }
-    }
-
     async fn delete<T: Document>(&self, key: &Key, expected: Option<&str>) -> Result<Write<T>> {
-        let (condition, values) = condition(expected);
+        let (condition, values) = condition(expected.map(str::to_owned));
         let request = (self.client.delete_item().table_name(self.table()))
             .set_key(Some(key.attributes()))
             .condition_expression(condition)
@@ -131,7 +153,7 @@ impl Ledger {
         match error.as_service_error() {
             Some(
                 DeleteItemError::ConditionalCheckFailedException(_) | DeleteItemError::TransactionConflictException(_),
-            ) => self.lost(key, None).await,
+            ) => Ok(Write::Lost(self.get(key).await?)),
             _ => Err(Error::aws("DeleteItem", &error)),
         }
     }
@@ -144,8 +166,8 @@ impl Ledger {
     ) -> Result<Write<T>> {
         let mut request = self.client.transact_write_items().client_request_token(self.random.uuid().to_string());
         for (stored, expected) in [(stored, expected), (companion, None)] {
-            let (condition, values) = condition(expected);
-            let put = (Put::builder().table_name(self.table()))
+            let (condition, values) = condition(expected.map(str::to_owned));
+            let put = (types::Put::builder().table_name(self.table()))
                 .set_item(Some(stored.attributes(self.settings.retention_ms)?))
                 .condition_expression(condition)
                 .set_expression_attribute_values(values)
@@ -163,18 +185,10 @@ impl Ledger {
                 {
                     self.clock.sleep(self.random.up_to(100)).await;
                 }
-                self.lost(&stored.key, None).await
+                Ok(Write::Lost(self.get(&stored.key).await?))
             }
             _ => Err(Error::aws("TransactWriteItems", &error)),
         }
-    }
-
-    async fn lost<T: Document>(&self, key: &Key, returned: Option<Attributes>) -> Result<Write<T>> {
-        let found = match returned {
-            Some(attributes) => Some(Item::new(attributes)?.decode()?),
-            None => self.get(key).await?,
-        };
-        Ok(Write::Lost(found))
     }
 }
 
@@ -183,12 +197,5 @@ fn already_applied<T>(written: Option<&Stored<T>>, found: Option<&Stored<T>>) ->
         (Some(written), Some(found)) => found.revisions.contains(&written.revisions[..REVISION_CHARS]),
         (None, None) => true,
         _ => false,
-    }
-}
-
-fn condition(expected: Option<&str>) -> (&'static str, Option<Attributes>) {
-    match expected {
-        Some(revisions) => ("rev = :rev", Some([(":rev".to_owned(), AttributeValue::S(revisions.to_owned()))].into())),
-        None => ("attribute_not_exists(pk)", None),
     }
 }

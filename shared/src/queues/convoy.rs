@@ -1,4 +1,4 @@
-//! Many tickets in one message. A ticket can make a thousand hops, so its bytes are what a week's wait costs.
+//! Many tickets in one message. A ticket can make 672 hops, so its bytes are what a week's wait costs.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -50,6 +50,7 @@ impl<'a> PackedName<'a> {
 #[derive(Clone, Copy)]
 pub struct Rider<'a> {
     pub at: Moment,
+    pub group: u16,
     /// Equal for equal tickets.
     pub bytes: &'a [u8],
 }
@@ -84,7 +85,7 @@ pub fn riders(mut packed: &[u8]) -> Option<Vec<Rider<'_>>> {
     let mut riders = Vec::new();
     while !packed.is_empty() {
         let (ticket, rest) = postcard::take_from_bytes::<Packed>(packed).ok()?;
-        riders.push(Rider { at: Moment(ticket.at), bytes: &packed[..packed.len() - rest.len()] });
+        riders.push(Rider { at: Moment(ticket.at), group: ticket.group, bytes: &packed[..packed.len() - rest.len()] });
         packed = rest;
     }
     Some(riders)

@@ -5,6 +5,6 @@ mod publish;
 mod sqs;
 mod ticket;
 
-pub use publish::{MAX_DELAY_MS, TICK_MS, fits_due_queue};
+pub use publish::{Hop, MAX_DELAY_MS, SLACK_MS, TICK_MS, half_tick, next_tick};
 pub use sqs::{Depth, Message, Queue, Queues, Received};
 pub use ticket::{Letter, Ticket};

@@ -7,28 +7,57 @@ use crate::{Moment, Result};
 
 /// SQS's limit.
 pub const MAX_DELAY_MS: i64 = 900 * SECOND_MS;
-/// All convoys arrive together this often, which lets the relay merge them. The 300 s left under the limit absorb
-/// the relay's batching window and one retry.
-pub const TICK_MS: i64 = 600 * SECOND_MS;
+/// Convoys arrive together this often, which lets the relay merge them. Each hop is billed, so it is the longest.
+pub const TICK_MS: i64 = MAX_DELAY_MS;
+/// No convoy brings a ticket closer to its time than this, which absorbs the relay's batching window and one retry.
+pub const SLACK_MS: i64 = 300 * SECOND_MS;
 
-pub fn fits_due_queue(at: Moment, now: Moment) -> bool {
-    at - now <= MAX_DELAY_MS
+/// A ticket's next hop. The later it is due, the later its hop is in this list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hop {
+    ToDueQueue,
+    /// For a ticket that the next tick would leave too little slack. From there it fits the due queue.
+    ToHalfTick,
+    ToTick,
+}
+
+impl Hop {
+    pub fn towards(at: Moment, now: Moment) -> Self {
+        if at - now <= MAX_DELAY_MS {
+            Self::ToDueQueue
+        } else if at - next_tick(now) < SLACK_MS {
+            Self::ToHalfTick
+        } else {
+            Self::ToTick
+        }
+    }
+}
+
+pub fn next_tick(now: Moment) -> Moment {
+    now.next_multiple_of(TICK_MS)
+}
+
+/// Half way to the next tick from the last. It has not passed if any ticket needs it.
+pub fn half_tick(now: Moment) -> Moment {
+    next_tick(now) - TICK_MS / 2
 }
 
 impl Queues {
     /// Sends each ticket towards its time. The results are in the order of `tickets`.
     pub async fn publish(&self, tickets: &[Ticket]) -> Vec<Result<()>> {
         let now = self.clock.now();
-        let mut order: Vec<usize> = (0..tickets.len()).collect();
-        order.sort_by_key(|&index| tickets[index].at);
-        let (near, far) = order.split_at(order.partition_point(|&index| fits_due_queue(tickets[index].at.0, now)));
-        let convoys = convoy::fill(far.iter().map(|&index| (index, convoy::pack(&tickets[index]))));
-        let (singly, in_convoy) = futures::join!(
-            self.send(Queue::Due, near.iter().map(|&index| Message::ticket(&tickets[index])).collect()),
-            self.send_convoys(&convoys, now.next_multiple_of(TICK_MS)),
+        let mut order: Vec<_> = tickets.iter().enumerate().collect();
+        order.sort_by_key(|(_, ticket)| ticket.at);
+        let taking = |hop| order.iter().filter(move |(_, ticket)| Hop::towards(ticket.at.0, now) == hop);
+        let [short, long] = [Hop::ToHalfTick, Hop::ToTick]
+            .map(|hop| convoy::fill(taking(hop).map(|(index, ticket)| (*index, convoy::pack(ticket)))));
+        let (singly, short, long) = futures::join!(
+            self.send(Queue::Due, taking(Hop::ToDueQueue).map(|(_, ticket)| Message::ticket(ticket)).collect()),
+            self.send_convoys(&short, half_tick(now)),
+            self.send_convoys(&long, next_tick(now)),
         );
         let mut results = vec![Ok(()); tickets.len()];
-        for (index, result) in near.iter().copied().zip(singly).chain(in_convoy) {
+        for (index, result) in taking(Hop::ToDueQueue).map(|(index, _)| *index).zip(singly).chain(short).chain(long) {
             results[index] = result;
         }
         results
@@ -52,6 +81,29 @@ impl Message {
             body: serde_json::to_string(ticket).expect("a ticket is plain data"),
             by: ticket.at.0,
             group: Some(ticket.group),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_hop_is_one_that_sqs_allows_and_leaves_its_slack() {
+        let edges = |step_ms: i64| (0..=24).flat_map(move |steps| [-1, 0, 1].map(|off_ms| steps * step_ms + off_ms));
+        for now in edges(TICK_MS / 12).map(|ms| Moment(1_800_000_000_000 + ms)) {
+            for at in edges(TICK_MS / 12).map(|ms| now + ms) {
+                let arrival = match Hop::towards(at, now) {
+                    Hop::ToDueQueue => continue,
+                    Hop::ToHalfTick => {
+                        assert_eq!(Hop::towards(at, half_tick(now)), Hop::ToDueQueue);
+                        half_tick(now)
+                    }
+                    Hop::ToTick => next_tick(now),
+                };
+                assert!((1..=MAX_DELAY_MS).contains(&(arrival - now)) && at - arrival >= SLACK_MS, "{now} to {at}");
+            }
         }
     }
 }

@@ -133,8 +133,7 @@ async fn change_dead(
             change(row);
         }
     };
-    let jobs: Vec<_> =
-        rows.into_iter().map(|row| async { call.services.ledger.change_entry(row, &if_dead).await }).collect();
+    let jobs: Vec<_> = rows.into_iter().map(|row| async { work.writer.change_entry(row, &if_dead).await }).collect();
     let (mut items, mut failure) = (Vec::new(), None);
     for result in concurrently(jobs).await {
         match result {

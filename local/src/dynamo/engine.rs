@@ -1,0 +1,219 @@
+//! Answers DynamoDB's operations with dynoxide, and meters them.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Context;
+use dynoxide::actions::vector_lifecycle::VectorIndexLifecycle;
+use dynoxide::actions::*;
+use dynoxide::storage::Storage;
+use dynoxide::types::{ConsumedCapacity, item_size, write_capacity_units};
+use dynoxide::{DynoxideError, Item, Result};
+use futures::FutureExt;
+use sennight_shared::Moment;
+use sennight_shared::ledger::{WAKE_INDEX, attribute};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::direct::{Call, internal};
+use super::floors::{Floors, number};
+use super::table_definition;
+use crate::STACK_NAME;
+use crate::aws::Response;
+use crate::bill::Meter;
+use crate::disk::Syncer;
+
+/// DynamoDB remembers them for ten minutes, but only the SDK's retries bring one back, within seconds.
+const REMEMBERED_TOKENS: usize = 1_000;
+
+pub struct Engine {
+    // First, so that it stops before the last connection closes and tidies the files.
+    _syncer: Option<Syncer>,
+    storage: Storage,
+    meter: Arc<Meter>,
+    floors: Arc<Floors>,
+    transaction_tokens: VecDeque<String>,
+}
+
+/// Dynoxide's actions are futures for the sake of its browser build.
+fn run<T>(action: impl Future<Output = T>) -> T {
+    action.now_or_never().expect("SQLite does not wait on the runtime")
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    serde_json::from_slice(body).map_err(|error| DynoxideError::ValidationException(error.to_string()))
+}
+
+fn from_json<T: DeserializeOwned>(request: Value) -> Result<T> {
+    parse(request.to_string().as_bytes())
+}
+
+fn render(response: &impl Serialize) -> Result<String> {
+    serde_json::to_string(response).map_err(internal)
+}
+
+/// The capacity in a response, which is one value or a list by operation.
+trait Units {
+    fn units(&self) -> f64;
+}
+
+impl Units for ConsumedCapacity {
+    fn units(&self) -> f64 {
+        self.capacity_units
+    }
+}
+
+impl Units for Vec<ConsumedCapacity> {
+    fn units(&self) -> f64 {
+        self.iter().map(Units::units).sum()
+    }
+}
+
+impl Engine {
+    pub fn open(file: Option<&Path>, meter: &Arc<Meter>, floors: &Arc<Floors>) -> anyhow::Result<Self> {
+        let storage = match file {
+            Some(file) => Storage::new(file.to_str().context("the data folder's path is not UTF-8")?)?,
+            None => Storage::memory()?,
+        };
+        let _syncer = file.map(|file| Syncer::start(file, storage.conn())).transpose()?;
+        if storage.get_table_metadata(STACK_NAME)?.is_none() {
+            run(create_table::execute(&storage, serde_json::from_value(table_definition())?))?;
+        }
+        Ok(Self { _syncer, storage, meter: meter.clone(), floors: floors.clone(), transaction_tokens: VecDeque::new() })
+    }
+
+    pub fn respond(&mut self, operation: &str, body: &[u8]) -> Response {
+        let started = Instant::now();
+        let answer = match Call::recognise(operation, body) {
+            Some(call) => self.answer_directly(call),
+            None => self.answer(operation, body),
+        };
+        self.meter.add(|usage| usage.database_busy += started.elapsed());
+        answer.map_or_else(
+            |error| Response { status: error.status_code(), body: error.to_json() },
+            |body| Response { status: 200, body },
+        )
+    }
+
+    pub(super) fn answer_directly(&self, call: Call) -> Result<String> {
+        call.writes().iter().for_each(|write| self.floors.lower_to(&write.item));
+        let (reads, mut units) = (call.writes().is_empty(), 0.0);
+        let answer = call.answer(&self.storage, &mut units);
+        self.meter.add(|usage| *if reads { &mut usage.read_units } else { &mut usage.write_units } += units);
+        answer
+    }
+
+    pub(super) fn answer(&mut self, operation: &str, body: &[u8]) -> Result<String> {
+        let (storage, floors) = (&self.storage, &self.floors);
+        // `$prepare` sees the request first, and returns the units to bill if it fails its condition.
+        macro_rules! metered {
+            ($action:ident :: $request:ident, $units:ident, $prepare:expr) => {{
+                let mut request: $action::$request = parse(body)?;
+                let prepare: &dyn Fn(&$action::$request) -> f64 = &$prepare;
+                let units_if_refused = prepare(&request);
+                let asked = request.return_consumed_capacity.as_deref().is_some_and(|mode| mode != "NONE");
+                if !asked {
+                    request.return_consumed_capacity = Some("TOTAL".to_owned());
+                }
+                let result = run($action::execute(storage, request));
+                let consumed =
+                    result.as_ref().map(|response| response.consumed_capacity.as_ref().map_or(0.0, Units::units));
+                self.meter.add(|usage| usage.$units += consumed.unwrap_or(units_if_refused));
+                let mut response = result?;
+                response.consumed_capacity.take_if(|_| !asked);
+                render(&response)
+            }};
+        }
+        let note_put = |item: &Item| {
+            floors.lower_to(item);
+            write_capacity_units(item_size(item))
+        };
+        let note_outside_writes = || {
+            floors.forget();
+            0.0
+        };
+        match operation {
+            "GetItem" => metered!(get_item::GetItemRequest, read_units, |_| 0.0),
+            "BatchGetItem" => metered!(batch_get_item::BatchGetItemRequest, read_units, |_| 0.0),
+            "Query" => metered!(query::QueryRequest, read_units, |_| 0.0),
+            "Scan" => metered!(scan::ScanRequest, read_units, |_| 0.0),
+            "UpdateItem" => metered!(update_item::UpdateItemRequest, write_units, |_| 1.0),
+            "DeleteItem" => metered!(delete_item::DeleteItemRequest, write_units, |_| 1.0),
+            "PutItem" => metered!(put_item::PutItemRequest, write_units, |put| note_put(&put.item)),
+            "BatchWriteItem" => {
+                metered!(batch_write_item::BatchWriteItemRequest, write_units, |_| note_outside_writes())
+            }
+            "BatchExecuteStatement" => {
+                metered!(batch_execute_statement::BatchExecuteStatementRequest, write_units, |_| note_outside_writes())
+            }
+            "TransactWriteItems" => {
+                let token = parse::<Value>(body)?["ClientRequestToken"].as_str().map(str::to_owned);
+                if token.as_ref().is_some_and(|token| self.transaction_tokens.contains(token)) {
+                    return Ok("{}".to_owned());
+                }
+                let answer = metered!(transact_write_items::TransactWriteItemsRequest, write_units, |transaction| {
+                    transaction
+                        .transact_items
+                        .iter()
+                        .flat_map(|item| &item.put)
+                        .map(|put| 2.0 * note_put(&put.item))
+                        .sum()
+                })?;
+                self.transaction_tokens.truncate(REMEMBERED_TOKENS - 1);
+                token.into_iter().for_each(|token| self.transaction_tokens.push_front(token));
+                Ok(answer)
+            }
+            "CreateTable" => render(&run(create_table::execute(storage, parse(body)?))?),
+            "DeleteTable" => render(&run(delete_table::execute(storage, parse(body)?, &VectorIndexLifecycle::new()))?),
+            "DescribeTable" => {
+                render(&run(describe_table::execute(storage, parse(body)?, &VectorIndexLifecycle::new()))?)
+            }
+            "ListTables" => render(&run(list_tables::execute(storage, parse(body)?))?),
+            "DescribeTimeToLive" => Ok(
+                json!({"TimeToLiveDescription": {"TimeToLiveStatus": "ENABLED", "AttributeName": attribute::EXPIRES}})
+                    .to_string(),
+            ),
+            _ => Err(DynoxideError::ValidationException(format!("The embedded DynamoDB does not serve {operation}."))),
+        }
+    }
+
+    pub fn first_in_lane(&self, lane: &str, limit: usize) -> Result<Vec<Item>> {
+        let request = json!({
+            "TableName": STACK_NAME, "IndexName": WAKE_INDEX, "Limit": limit,
+            "KeyConditionExpression": "lane = :lane", "ExpressionAttributeValues": {":lane": {"S": lane}},
+        });
+        Ok(run(query::execute(&self.storage, from_json(request)?))?.items.unwrap_or_default())
+    }
+
+    pub fn raise_wake_floors(&self, now: Moment) {
+        for (lane, floor) in self.floors.wake.lock().iter_mut().filter(|(_, floor)| **floor <= now) {
+            if let Ok(items) = self.first_in_lane(lane, 1) {
+                *floor = Moment(items.first().and_then(|item| number(item, attribute::WAKE)).unwrap_or(i64::MAX));
+            }
+        }
+    }
+
+    pub fn expire_page(&self, now: Moment, after: Option<Item>) -> Result<Option<Item>> {
+        let mut request = json!({"TableName": STACK_NAME, "Limit": 200, "ProjectionExpression": "pk, sk, expires"});
+        if let Some(after) = after {
+            request["ExclusiveStartKey"] = json!(after);
+        }
+        let page = run(scan::execute(&self.storage, from_json(request)?))?;
+        for mut item in page.items.unwrap_or_default() {
+            match number(&item, attribute::EXPIRES) {
+                Some(expiry_s) if expiry_s <= now.epoch_s() => {
+                    item.remove(attribute::EXPIRES);
+                    run(delete_item::execute(
+                        &self.storage,
+                        from_json(json!({"TableName": STACK_NAME, "Key": item}))?,
+                    ))?;
+                }
+                _ => self.floors.lower_to(&item),
+            }
+        }
+        Ok(page.last_evaluated_key)
+    }
+}

@@ -1,0 +1,55 @@
+//! When there will next be something to sweep or to expire, so that a held clock can pass over the time before it.
+
+use std::collections::BTreeMap;
+
+use dynoxide::{AttributeValue, Item};
+use parking_lot::Mutex;
+use sennight_shared::Moment;
+use sennight_shared::ledger::{WakeLane, attribute};
+use tokio::sync::Notify;
+
+/// No item is earlier than these. They may be too early, never too late.
+pub struct Floors {
+    pub wake: Mutex<BTreeMap<String, Moment>>,
+    pub expiry_s: Mutex<i64>,
+    pub wake_lowered: Notify,
+}
+
+pub fn number(item: &Item, name: &str) -> Option<i64> {
+    match item.get(name)? {
+        AttributeValue::N(digits) => digits.parse().ok(),
+        _ => None,
+    }
+}
+
+impl Floors {
+    pub fn unknown() -> Self {
+        let wake = WakeLane::swept().map(|lane| (lane.name(), Moment(0))).collect();
+        Self { wake: Mutex::new(wake), expiry_s: Mutex::new(0), wake_lowered: Notify::new() }
+    }
+
+    pub fn next_wake(&self) -> Moment {
+        self.wake.lock().values().copied().min().unwrap_or(Moment(0))
+    }
+
+    pub fn lower_to(&self, item: &Item) {
+        if let Some(expiry_s) = number(item, attribute::EXPIRES) {
+            let mut floor = self.expiry_s.lock();
+            *floor = expiry_s.min(*floor);
+        }
+        if let (Some(AttributeValue::S(lane)), Some(wake)) =
+            (item.get(attribute::WAKE_LANE), number(item, attribute::WAKE))
+            && let Some(floor) = self.wake.lock().get_mut(lane).filter(|floor| wake < floor.0)
+        {
+            *floor = Moment(wake);
+            self.wake_lowered.notify_one();
+        }
+    }
+
+    /// For writes that only outside tools make.
+    pub fn forget(&self) {
+        *self.expiry_s.lock() = 0;
+        self.wake.lock().values_mut().for_each(|floor| *floor = Moment(0));
+        self.wake_lowered.notify_one();
+    }
+}

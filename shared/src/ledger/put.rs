@@ -1,0 +1,120 @@
+//! Conditional puts on the wire: one by itself, or those that start together in one call.
+
+use std::collections::HashSet;
+
+use aws_sdk_dynamodb::operation::put_item::PutItemError;
+use aws_sdk_dynamodb::types::{
+    AttributeValue, BatchStatementErrorCodeEnum, BatchStatementRequest, BatchStatementResponse,
+    ReturnValuesOnConditionCheckFailure,
+};
+use futures::FutureExt;
+use futures::future::join_all;
+
+use super::item::Attributes;
+use super::{Ledger, Shape, attribute};
+use crate::{Error, Result};
+
+const STATEMENTS_PER_BATCH: usize = 25;
+pub const IF_ABSENT: &str = "attribute_not_exists(pk)";
+pub const IF_UNCHANGED: &str = "rev = :rev";
+
+pub(super) struct Put {
+    pub item: Attributes,
+    /// The revisions that were read. With none, the item must not exist.
+    pub expected: Option<String>,
+}
+
+pub(super) enum Fate {
+    Applied,
+    /// With what is there instead, if DynamoDB said.
+    Lost(Option<Attributes>),
+}
+
+/// How a put came out of a batch.
+pub(super) enum Batched {
+    Settled(Result<Fate>),
+    /// It had no company, or its statement was throttled or refused. The SDK retries only whole calls, so it goes
+    /// by itself.
+    Alone(Put),
+}
+
+pub(super) fn condition(expected: Option<String>) -> (&'static str, Option<Attributes>) {
+    match expected {
+        Some(revisions) => (IF_UNCHANGED, Some([(":rev".to_owned(), AttributeValue::S(revisions))].into())),
+        None => (IF_ABSENT, None),
+    }
+}
+
+impl Put {
+    fn statement(&self, table: &str) -> BatchStatementRequest {
+        let has = |name| self.item.contains_key(name);
+        let shape =
+            Shape { creates: self.expected.is_none(), indexed: has(attribute::WAKE), expires: has(attribute::EXPIRES) };
+        let values = shape.parameters().map(|name| self.item[name].clone());
+        (BatchStatementRequest::builder().statement(shape.text(table)))
+            .set_parameters(Some(values.chain(self.expected.clone().map(AttributeValue::S)).collect()))
+            .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld)
+            .build()
+            .expect("it has a statement")
+    }
+
+    fn after(self, response: Option<BatchStatementResponse>) -> Batched {
+        use BatchStatementErrorCodeEnum::{ConditionalCheckFailed, DuplicateItem};
+        match response.map(|response| response.error) {
+            Some(None) => Batched::Settled(Ok(Fate::Applied)),
+            Some(Some(error)) if matches!(error.code, Some(ConditionalCheckFailed | DuplicateItem)) => {
+                Batched::Settled(Ok(Fate::Lost(error.item)))
+            }
+            _ => Batched::Alone(self),
+        }
+    }
+}
+
+impl Ledger {
+    pub(super) async fn put_alone(&self, Put { item, expected }: Put) -> Result<Fate> {
+        let (condition, values) = condition(expected);
+        let request = (self.client.put_item().table_name(self.table()))
+            .set_item(Some(item))
+            .condition_expression(condition)
+            .set_expression_attribute_values(values)
+            .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
+        let Err(error) = request.send().boxed().await else { return Ok(Fate::Applied) };
+        match error.as_service_error() {
+            Some(PutItemError::ConditionalCheckFailedException(failure)) => Ok(Fate::Lost(failure.item.clone())),
+            Some(PutItemError::TransactionConflictException(_)) => Ok(Fate::Lost(None)),
+            _ => Err(Error::aws("PutItem", &error)),
+        }
+    }
+
+    /// The results are in the order of `puts`.
+    pub(super) async fn put_together(&self, puts: Vec<Put>) -> Vec<Batched> {
+        let (count, mut puts) = (puts.len().div_ceil(STATEMENTS_PER_BATCH), puts.into_iter());
+        let batches = (0..count).map(|_| self.put_batch(puts.by_ref().take(STATEMENTS_PER_BATCH).collect()));
+        join_all(batches).await.into_iter().flatten().collect()
+    }
+
+    async fn put_batch(&self, puts: Vec<Put>) -> Vec<Batched> {
+        let key = |put| [attribute::PARTITION, attribute::SORT].map(|name| text(put, name));
+        // DynamoDB refuses a batch that names an item twice, as a duplicate ticket would have it do.
+        if puts.len() == 1 || puts.iter().map(key).collect::<HashSet<_>>().len() < puts.len() {
+            return puts.into_iter().map(Batched::Alone).collect();
+        }
+        let statements = puts.iter().map(|put| put.statement(self.table())).collect();
+        let responses =
+            match self.client.batch_execute_statement().set_statements(Some(statements)).send().boxed().await {
+                Ok(output) => output.responses.unwrap_or_default(),
+                Err(error) if error.as_service_error().is_some() => Vec::new(),
+                // DynamoDB cannot be reached, and the time for trying has been spent.
+                Err(error) => {
+                    let error = Error::aws("BatchExecuteStatement", &error);
+                    return puts.iter().map(|_| Batched::Settled(Err(error.clone()))).collect();
+                }
+            };
+        let mut responses = responses.into_iter();
+        puts.into_iter().map(|put| put.after(responses.next())).collect()
+    }
+}
+
+fn text<'a>(put: &'a Put, name: &str) -> Option<&'a String> {
+    put.item.get(name)?.as_s().ok()
+}
