@@ -5,6 +5,7 @@ import { randomBytes } from "node:crypto";
 import { request } from "node:http";
 import { env, stdout } from "node:process";
 import { text } from "node:stream/consumers";
+import { clearTimeout, setTimeout } from "node:timers";
 import { setImmediate } from "node:timers/promises";
 
 import {
@@ -20,6 +21,7 @@ import { postSigned } from "./webhook.mjs";
 /** @typedef {Record<string, { S?: string, N?: string }>} Item */
 
 const LEASE_MS = 20_000;
+const MUSTER_MS = 5;
 const RETENTION_S = 30 * 86_400;
 const TableName = env.SENNIGHT_STACK;
 const dynamodb = new DynamoDBClient();
@@ -87,6 +89,36 @@ async function write(item, row) {
   return Item;
 }
 
+let sending = 0;
+/** @type {{ left: Promise<void>, leave: () => void } | undefined} */
+let muster;
+
+/**
+ * Waits for `post`, and then briefly for the batch's other replies, so that their outcomes share a write.
+ * @param {Promise<number>} post
+ * @returns {Promise<number>}
+ */
+async function inMuster(post) {
+  sending++;
+  const status = await post.finally(() => sending--);
+  if (!muster) {
+    let leave;
+    const left = new Promise((resolve) => {
+      leave = () => {
+        muster = undefined;
+        clearTimeout(timer);
+        resolve();
+      };
+    });
+    const timer = setTimeout(leave, MUSTER_MS);
+    muster = { left, leave };
+  }
+  const { left, leave } = muster;
+  if (sending === 0) leave();
+  await left;
+  return status;
+}
+
 /**
  * Claims, sends and records.
  * @param {{ ticket: Ticket, item: Item, row: any }} delivery
@@ -100,7 +132,7 @@ async function deliver({ ticket: { account, user, id }, item, row }, { target, s
 
   const due_at = new Date(entry.due).toISOString();
   const notification = { key: entry.key, account, user, id, version, due_at, tags: [], payload: spec.payload };
-  const status = await postSigned(target.webhook.url, secret, notification);
+  const status = await inMuster(postSigned(target.webhook.url, secret, notification));
 
   const at = Date.now();
   attempt.outcome = { at, verdict: "accepted", status };

@@ -13,7 +13,9 @@ use rusqlite::Connection;
 const SYNC_EVERY: Duration = Duration::from_secs(1);
 /// The log starts afresh only when a sync has caught up with it. If writes never pause, the writer sees to that here.
 const MOST_LOG_PAGES: u32 = 16_384;
-const CACHE_KIB: u32 = 64 * 1_024;
+/// A start after a kill reads the whole log.
+const MOST_IDLE_LOG_PAGES: u32 = 256;
+const CACHE_KIB: u32 = 16 * 1_024;
 
 pub struct Syncer(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
@@ -25,9 +27,16 @@ impl Syncer {
         ))?;
         let (connection, (running, stopped)) = (Connection::open(file)?, mpsc::channel());
         let thread = std::thread::spawn(move || {
+            // What it fails to do stays in the log for the next one.
+            let checkpoint = |sql| connection.query_row(sql, [], |row| row.get::<_, u32>("log")).unwrap_or(0);
+            let mut pages_before = 0;
             while stopped.recv_timeout(SYNC_EVERY) == Err(RecvTimeoutError::Timeout) {
-                // What it fails to do stays in the log for the next one.
-                let _ = connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()));
+                let pages = checkpoint("PRAGMA wal_checkpoint(PASSIVE)");
+                // This holds up the writer, so it waits for a second with no writes.
+                if pages == pages_before && pages > MOST_IDLE_LOG_PAGES {
+                    checkpoint("PRAGMA wal_checkpoint(TRUNCATE)");
+                }
+                pages_before = pages;
             }
         });
         Ok(Self(Some((running, thread))))

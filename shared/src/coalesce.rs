@@ -18,7 +18,7 @@ impl<Q, A> Default for Coalescer<Q, A> {
 }
 
 impl<Q, A> Coalescer<Q, A> {
-    /// The first to ask lets its siblings have one turn, then runs `answer_all` for everyone who asked meanwhile.
+    /// The first to ask lets its siblings have a turn, then runs `answer_all` for everyone who asked meanwhile.
     /// `answer_all` answers in the order of the questions.
     pub async fn ask<F>(&self, question: Q, answer_all: impl FnOnce(Vec<Q>) -> F) -> Result<A>
     where
@@ -31,6 +31,8 @@ impl<Q, A> Coalescer<Q, A> {
             waiting.len() == 1
         };
         if first {
+            // If something had woken this future already, its first turn comes before its siblings have had theirs.
+            one_turn().await;
             one_turn().await;
             let (questions, senders): (Vec<_>, Vec<_>) = std::mem::take(&mut *self.0.lock()).into_iter().unzip();
             match answer_all(questions).await {

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use sennight_local::aws::Response;
 use sennight_local::function::Function;
 use sennight_shared::queues::Queue;
-use sennight_tests::{World, run};
+use sennight_tests::{Answer, World, run};
 use serde_json::{Value, json};
 
 const BATCH: &str = "BatchExecuteStatement";
@@ -116,5 +116,20 @@ fn a_role_that_may_not_run_statements_still_delivers_on_time() {
         world.tap.refuse(Function::Worker, BATCH);
         world.advance("10s").await;
         world.once_each(10);
+    });
+}
+
+#[test]
+fn replies_a_moment_apart_share_a_write_and_a_slow_one_holds_none_up_for_long() {
+    run(async |world| {
+        ten_due_together(world).await;
+        world
+            .receiver
+            .answer_first([20, 20, 21, 21, 22, 22, 23, 23, 24, 3_000].map(|ms| Answer::status(200).after(ms)));
+        let counts = count_writes(world);
+        world.advance("10025ms").await;
+        let reminders = world.list("/v1/users/ada/reminders").await;
+        assert_eq!(reminders.iter().filter(|reminder| reminder["delivery"]["state"] == "delivered").count(), 9);
+        assert_eq!(json!(*counts.lock()), json!({"Worker BatchExecuteStatement": 2}));
     });
 }

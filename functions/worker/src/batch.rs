@@ -10,6 +10,8 @@ use sennight_shared::report::Report;
 use sennight_shared::rules::Row;
 use sennight_shared::{Moment, Name, Result, Services};
 
+use crate::muster::Muster;
+
 /// An account, its destination, and that destination's interval in microseconds.
 type RateLimit = (Name, Name, i64);
 
@@ -18,6 +20,7 @@ pub struct Batch<'a> {
     pub report: Report,
     pub reader: Reader<'a>,
     pub writer: Writer<'a>,
+    pub muster: Muster,
     pub queue: Queue,
     pub deadline: Moment,
     dispatches: Coalescer<Vec<Stored<Row>>, ()>,
@@ -33,6 +36,7 @@ impl<'a> Batch<'a> {
             report: services.report("worker"),
             reader: services.ledger.reader(),
             writer: services.ledger.writer(),
+            muster: Muster::default(),
             queue,
             deadline,
             dispatches: Coalescer::default(),

@@ -106,7 +106,9 @@ async fn send(
         return Err(Error::OutOfTime);
     }
     batch.report.count(Metric::ProviderCalls);
-    let outcome = services.channels.send(destination, profile, &Notification::of(claimed), timeout_ms).await;
+    let notification = Notification::of(claimed);
+    let sending = services.channels.send(destination, profile, &notification, timeout_ms);
+    let outcome = batch.muster.after(&*services.clock, sending).await;
     let (recorded, ()) = futures::join!(
         record(batch, claimed, destination, &outcome),
         share_lesson(batch, claimed, destination, &outcome, started),

@@ -2,9 +2,11 @@
 
 mod batch;
 mod delivery;
+mod muster;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
-use futures::future::join_all;
+use futures::StreamExt;
+use futures::stream::FuturesOrdered;
 use sennight_shared::queues::{Queue, Ticket};
 use sennight_shared::{Error, Moment, Services};
 
@@ -20,7 +22,9 @@ pub async fn handle(services: &Services, event: SqsEvent, deadline: Moment) -> S
     let source = event.records.first().and_then(|message| message.event_source_arn.as_deref()).unwrap_or_default();
     let queue = if source.ends_with(Queue::Slow.suffix()) { Queue::Slow } else { Queue::Due };
     let batch = Batch::new(services, queue, deadline);
-    let waits = join_all(event.records.iter().map(|message| return_after_s(&batch, message))).await;
+    // Unlike `join_all`, this polls only the delivery that a reply has come for.
+    let deliveries: FuturesOrdered<_> = event.records.iter().map(|message| return_after_s(&batch, message)).collect();
+    let waits: Vec<_> = deliveries.collect().await;
 
     let mut response = SqsBatchResponse::default();
     let mut receipts = Vec::new();

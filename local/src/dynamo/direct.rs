@@ -13,7 +13,8 @@ use dynoxide::types::{
     MAX_ITEM_SIZE, item_size, read_capacity_units, table_write_capacity_units, write_capacity_units,
 };
 use dynoxide::{AttributeValue, DynoxideError, Item, Result};
-use rusqlite::{OptionalExtension, params};
+use rusqlite::TransactionBehavior::{Deferred, Immediate};
+use rusqlite::{OptionalExtension, Transaction, params};
 use sennight_shared::ledger::attribute::{PARTITION, REVISIONS, SORT, WAKE, WAKE_LANE};
 use sennight_shared::ledger::{IF_ABSENT, IF_UNCHANGED, Shape, WAKE_INDEX};
 use serde::Deserialize;
@@ -142,7 +143,9 @@ impl Call {
 
     /// Adds the capacity that it consumes to `units`.
     pub fn answer(self, storage: &Storage, units: &mut f64) -> Result<String> {
-        let transaction = storage.conn().unchecked_transaction()?;
+        // SQLite waits for the write lock only if it is taken before anything is read.
+        let lock = if self.writes().is_empty() { Deferred } else { Immediate };
+        let transaction = Transaction::new_unchecked(storage.conn(), lock)?;
         let answer = match self {
             Self::BatchGet(keys) => {
                 let mut items = Vec::new();

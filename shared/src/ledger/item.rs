@@ -86,6 +86,7 @@ impl<T: Document> Stored<T> {
     pub(super) fn attributes(&self, retention_ms: i64) -> Result<Attributes> {
         let document = serde_json::to_string(&self.value).map_err(|error| Error::Unreadable(error.to_string()))?;
         let mut attributes = self.key.attributes();
+        attributes.reserve(6);
         let mut set = |name: &str, value| attributes.insert(name.to_owned(), value);
         set(attribute::FORMAT, number(FORMAT));
         set(attribute::REVISIONS, AttributeValue::S(self.revisions.clone()));
@@ -109,39 +110,46 @@ pub(super) fn number(value: i64) -> AttributeValue {
 #[derive(Clone, Debug)]
 pub struct Item {
     pub key: Key,
-    attributes: Attributes,
+    pub(super) wake: Option<i64>,
+    format: i64,
+    revisions: String,
+    document: String,
 }
 
 impl Item {
-    pub(super) fn new(mut attributes: Attributes) -> Result<Self> {
-        let mut take = |name| match attributes.remove(name) {
-            Some(AttributeValue::S(text)) => Ok(text),
-            _ => Err(Error::Unreadable(format!("it has no {name}"))),
-        };
-        Ok(Self { key: Key { partition: take(attribute::PARTITION)?, sort: take(attribute::SORT)? }, attributes })
-    }
-
-    fn text(&self, name: &str) -> &str {
-        self.attributes.get(name).and_then(|value| value.as_s().ok()).map_or("", String::as_str)
-    }
-
-    pub(super) fn number(&self, name: &str) -> Option<i64> {
-        self.attributes.get(name)?.as_n().ok()?.parse().ok()
+    pub(super) fn new(attributes: Attributes) -> Result<Self> {
+        let key = Key::new(String::new(), String::new());
+        let mut item = Self { key, wake: None, format: 0, revisions: String::new(), document: String::new() };
+        for (name, value) in attributes {
+            match (name.as_str(), value) {
+                (attribute::PARTITION, AttributeValue::S(text)) => item.key.partition = text,
+                (attribute::SORT, AttributeValue::S(text)) => item.key.sort = text,
+                (attribute::REVISIONS, AttributeValue::S(text)) => item.revisions = text,
+                (attribute::DOCUMENT, AttributeValue::S(text)) => item.document = text,
+                (attribute::FORMAT, AttributeValue::N(digits)) => item.format = digits.parse().unwrap_or_default(),
+                (attribute::WAKE, AttributeValue::N(digits)) => item.wake = digits.parse().ok(),
+                _ => {}
+            }
+        }
+        if item.key.partition.is_empty() || item.key.sort.is_empty() {
+            return Err(Error::Unreadable("it has no key".to_owned()));
+        }
+        Ok(item)
     }
 
     pub fn document_bytes(&self) -> usize {
-        self.text(attribute::DOCUMENT).len()
+        self.document.len()
     }
 
     pub fn decode<T: Document>(&self) -> Result<Stored<T>> {
-        let format = self.number(attribute::FORMAT).unwrap_or_default();
+        let format = self.format;
         if format != FORMAT {
             return Err(Error::Unreadable(format!("it has format {format}, and this release reads format {FORMAT}")));
         }
         // Serde's own message could quote a payload.
-        let mut value: T = serde_json::from_str(self.text(attribute::DOCUMENT))
+        let mut value: T = serde_json::from_str(&self.document)
             .map_err(|error| Error::Unreadable(format!("{:?} error at byte {}", error.classify(), error.column())))?;
         value.locate(&self.key).ok_or_else(|| Error::Unreadable("its key is malformed".to_owned()))?;
-        Ok(Stored { value, key: self.key.clone(), revisions: self.text(attribute::REVISIONS).to_owned() })
+        Ok(Stored { value, key: self.key.clone(), revisions: self.revisions.clone() })
     }
 }

@@ -40,13 +40,14 @@ impl Ledger {
                 .expression_attribute_values(":interval", number(interval_us))
                 .return_values(ReturnValue::AllNew);
             let counter = match request.send().boxed().await {
-                Ok(output) => super::Item::new(output.attributes.unwrap_or_default())?,
+                Ok(output) => output.attributes.unwrap_or_default(),
                 Err(error) if error.as_service_error().is_some_and(|e| e.is_conditional_check_failed_exception()) => {
                     continue;
                 }
                 Err(error) => return Err(Error::aws("UpdateItem", &error)),
             };
-            let end_us = counter.number("next_us").ok_or_else(|| Error::Unreadable("a rate counter".to_owned()))?;
+            let end_us: Option<i64> = counter.get("next_us").and_then(|value| value.as_n().ok()?.parse().ok());
+            let end_us = end_us.ok_or_else(|| Error::Unreadable("a rate counter".to_owned()))?;
             return Ok((0..count as i64).map(|nth| Moment((end_us - span_us + nth * interval_us) / 1_000)).collect());
         }
         Err(Error::Contended)

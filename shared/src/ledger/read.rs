@@ -49,7 +49,7 @@ pub struct Position {
 
 impl Item {
     pub fn position(&self) -> Position {
-        Position { key: self.key.clone(), wake: self.number(attribute::WAKE) }
+        Position { key: self.key.clone(), wake: self.wake }
     }
 }
 

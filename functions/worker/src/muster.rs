@@ -1,0 +1,37 @@
+//! Replies to one batch come a moment apart. A short wait for the rest lets their outcomes share one write.
+
+use std::pin::pin;
+
+use futures::future::select;
+use parking_lot::Mutex;
+use sennight_shared::Moment;
+use sennight_shared::clock::Clock;
+use tokio::sync::watch;
+
+/// Less than the write itself takes, so a death is hardly likelier to fall between a reply and its record.
+const LONGEST_WAIT_MS: i64 = 5;
+
+#[derive(Default)]
+pub struct Muster {
+    sending: watch::Sender<usize>,
+    /// Set by the first to wait, and shared by those that join it.
+    leaves_at: Mutex<Moment>,
+}
+
+impl Muster {
+    /// Runs `send`, and then waits briefly if others are still sending.
+    pub async fn after<T>(&self, clock: &dyn Clock, send: impl Future<Output = T>) -> T {
+        self.sending.send_modify(|sending| *sending += 1);
+        let outcome = send.await;
+        self.sending.send_modify(|sending| *sending -= 1);
+        let leaves_at = {
+            let (mut leaves_at, now) = (self.leaves_at.lock(), clock.now());
+            *leaves_at = if now < *leaves_at { *leaves_at } else { now + LONGEST_WAIT_MS };
+            *leaves_at
+        };
+        let mut sending = self.sending.subscribe();
+        let all_replied = async { sending.wait_for(|sending| *sending == 0).await.is_ok() };
+        select(pin!(all_replied), clock.sleep_until(leaves_at)).await;
+        outcome
+    }
+}
