@@ -398,7 +398,7 @@ Resources:
       Role: !GetAtt RelayRole.Arn
       MemorySize: 512
       Timeout: 30
-      # A ticket makes up to 1,008 hops, and Lambda would cut the chain at about 16. The ticket's due time bounds
+      # A ticket makes up to 672 hops, and Lambda would cut the chain at about 16. The ticket's due time bounds
       # the loop instead, and RelayRunawayAlarm watches it.
       RecursiveLoop: Allow
       LoggingConfig: {LogGroup: !Ref RelayLogs}

@@ -83,7 +83,7 @@ impl Services {
         let sqs = aws_sdk_sqs::Client::from_conf(sqs);
         let settings = Arc::new(settings);
         Arc::new(Self {
-            ledger: Ledger::new(aws_sdk_dynamodb::Client::from_conf(dynamodb), &settings, &clock, &random),
+            ledger: Ledger::new(aws_sdk_dynamodb::Client::from_conf(dynamodb), &settings, &clock, &random, &log),
             queues: Queues::new(sqs.clone(), &settings, &clock),
             channels: Channels::new(aws, sqs, poster, &settings, &clock),
             settings,

@@ -16,6 +16,10 @@ async fn ten_due_together(world: &World) {
     world.create_many("reminders", "r", 10, |_| json!({"in": "10s"})).await;
 }
 
+fn warnings(world: &World) -> Value {
+    world.tap.logs().iter().filter(|line| line["level"] == "WARN").map(|line| line["error"].clone()).collect()
+}
+
 fn count_writes(world: &World) -> Arc<Mutex<BTreeMap<String, usize>>> {
     let counts = Arc::<Mutex<BTreeMap<_, _>>>::default();
     let counted = counts.clone();
@@ -81,7 +85,7 @@ fn two_tickets_for_one_row_in_a_batch_send_it_once() {
         world.stack.set_running(Function::Worker, true);
         world.advance("1h").await;
         world.once_each(3);
-        assert_eq!(world.tap.total("Faults"), 0);
+        assert_eq!((world.tap.total("Faults"), warnings(world)), (0, json!([])));
     });
 }
 
@@ -110,12 +114,13 @@ fn statements_that_report_failure_whether_or_not_they_applied_cost_no_time_and_n
 }
 
 #[test]
-fn a_role_that_may_not_run_statements_still_delivers_on_time() {
+fn a_role_that_may_not_run_statements_still_delivers_on_time_and_says_so_once() {
     run(async |world| {
         ten_due_together(world).await;
         world.tap.refuse(Function::Worker, BATCH);
         world.advance("10s").await;
         world.once_each(10);
+        assert_eq!(warnings(world), json!(["AccessDeniedException"]));
     });
 }
 
@@ -131,5 +136,25 @@ fn replies_a_moment_apart_share_a_write_and_a_slow_one_holds_none_up_for_long() 
         let reminders = world.list("/v1/users/ada/reminders").await;
         assert_eq!(reminders.iter().filter(|reminder| reminder["delivery"]["state"] == "delivered").count(), 9);
         assert_eq!(json!(*counts.lock()), json!({"Worker BatchExecuteStatement": 2}));
+    });
+}
+
+#[test]
+fn claims_whose_call_is_throttled_throughout_are_not_tried_again_singly() {
+    run(async |world| {
+        ten_due_together(world).await;
+        world.tap.carry_with(async |caller, request, aws| {
+            assert!(caller != Function::Worker || request.operation != "PutItem");
+            Some(if request.operation == BATCH {
+                Response::error(400, "ThrottlingException", "")
+            } else {
+                aws.call(request).await
+            })
+        });
+        world.advance("13s").await;
+        assert_eq!((world.receiver.count(), world.tap.total("Faults")), (0, 10));
+        world.tap.mend();
+        world.advance("1m").await;
+        world.once_each(10);
     });
 }

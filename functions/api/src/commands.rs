@@ -75,6 +75,18 @@ struct Earlier {
     any_stopped: bool,
 }
 
+impl Done {
+    fn new(row: &Row, applied: Applied, earlier: Earlier, moved_out: Option<&Row>) -> Self {
+        let Applied { created, replayed, in_flight, .. } = applied;
+        let mut in_flight: Vec<_> = in_flight.into_iter().chain(earlier.in_flight).collect();
+        in_flight.sort_by_key(|key| key.number);
+        in_flight.dedup();
+        let mut timer = Timer::of(row);
+        (timer.in_flight, timer.previous) = (Some(in_flight), moved_out.map(Delivery::of));
+        Self { status: if created { StatusCode::CREATED } else { StatusCode::OK }, replayed, timer }
+    }
+}
+
 /// The changes of one request, and what must follow them.
 pub struct Work<'a> {
     pub call: &'a Call,
@@ -120,16 +132,8 @@ impl<'a> Work<'a> {
 
     /// `read` is the row, if the caller has just read it.
     pub async fn run(&self, command: &Command, read: Option<Stored<Row>>) -> Reply<Done> {
-        let Call { services, report, .. } = self.call;
-        let key = Key::timer(&command.timer);
         let creating = matches!(command.action, Action::Put(_)) && command.preconditions.if_match.is_none();
-        let read = if creating || read.is_some() { read } else { self.reader.get(key.clone()).await? };
-        let facts = match command.wanted_spec(read.as_deref()) {
-            Some(spec) => self.facts(&command.timer.user, &spec).await?,
-            None => Facts::default(),
-        };
-        let known = if creating { Known::ProbablyAbsent } else { Known::Read(read) };
-        let changed = self.writer.change(&key, known, |slot| command.apply(slot, &facts, services.context())).await?;
+        let changed = self.commit(command, read, creating).await?;
         self.note(&changed);
 
         let Some(row) = changed.after else {
@@ -149,20 +153,36 @@ impl<'a> Work<'a> {
             }
             applied => (applied?, self.settle_earlier(&row, row.status == Status::Cancelled).await?),
         };
-        let Applied { created, scheduled, replayed, in_flight } = applied;
-        if scheduled {
-            report.count(Metric::Scheduled);
-            report.trace("scheduled", row.entry.key);
-            if matches!(row.wake, Some(Wake::Parked(_))) {
-                report.count(Metric::Parked);
-            }
+        if applied.scheduled {
+            self.count_scheduled(&row);
         }
-        let mut in_flight: Vec<_> = in_flight.into_iter().chain(earlier.in_flight).collect();
-        in_flight.sort_by_key(|key| key.number);
-        in_flight.dedup();
-        let mut timer = Timer::of(&row);
-        (timer.in_flight, timer.previous) = (Some(in_flight), changed.companion.map(|left| Delivery::of(&left)));
-        Ok(Done { status: if created { StatusCode::CREATED } else { StatusCode::OK }, replayed, timer })
+        Ok(Done::new(&row, applied, earlier, changed.companion.as_deref()))
+    }
+
+    /// Reads what the command needs, and commits what it does.
+    async fn commit(
+        &self,
+        command: &Command,
+        read: Option<Stored<Row>>,
+        creating: bool,
+    ) -> Result<Changed<Row, Result<Applied, Refusal>>> {
+        let (services, key) = (&self.call.services, Key::timer(&command.timer));
+        let read = if creating || read.is_some() { read } else { self.reader.get(key.clone()).await? };
+        let facts = match command.wanted_spec(read.as_deref()) {
+            Some(spec) => self.facts(&command.timer.user, &spec).await?,
+            None => Facts::default(),
+        };
+        let known = if creating { Known::ProbablyAbsent } else { Known::Read(read) };
+        self.writer.change(&key, known, |slot| command.apply(slot, &facts, services.context())).await
+    }
+
+    fn count_scheduled(&self, row: &Row) {
+        let report = &self.call.report;
+        report.count(Metric::Scheduled);
+        report.trace("scheduled", row.entry.key);
+        if matches!(row.wake, Some(Wake::Parked(_))) {
+            report.count(Metric::Parked);
+        }
     }
 
     async fn facts(&self, user: &Name, spec: &Spec) -> Result<Facts> {

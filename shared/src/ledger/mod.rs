@@ -13,7 +13,7 @@ mod rows;
 mod statement;
 mod write;
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 pub use accounts::{ApiKey, LastSweep, UserProfile};
 pub use chores::{Chore, ChoreState};
@@ -26,16 +26,19 @@ pub use write::{Changed, Known, Writer};
 
 use crate::clock::Clock;
 use crate::random::Random;
+use crate::report::Log;
 use crate::settings::Settings;
 
 /// Enough to write 1,000 rows in a fraction of a second, and far below Lambda's 1,024 file descriptors.
-pub const WRITE_CONCURRENCY: usize = 100;
+pub const WRITE_CONCURRENCY: usize = 50;
 
 pub struct Ledger {
     client: aws_sdk_dynamodb::Client,
     settings: Arc<Settings>,
     clock: Arc<dyn Clock>,
     random: Random,
+    log: Arc<dyn Log>,
+    warned_of_refusal: Once,
 }
 
 impl Ledger {
@@ -44,8 +47,16 @@ impl Ledger {
         settings: &Arc<Settings>,
         clock: &Arc<dyn Clock>,
         random: &Random,
+        log: &Arc<dyn Log>,
     ) -> Self {
-        Self { client, settings: settings.clone(), clock: clock.clone(), random: random.clone() }
+        Self {
+            client,
+            settings: settings.clone(),
+            clock: clock.clone(),
+            random: random.clone(),
+            log: log.clone(),
+            warned_of_refusal: Once::new(),
+        }
     }
 
     fn table(&self) -> &str {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use aws_sdk_dynamodb::error::ProvideErrorMetadata;
 use aws_sdk_dynamodb::operation::put_item::PutItemError;
 use aws_sdk_dynamodb::types::{
     AttributeValue, BatchStatementErrorCodeEnum, BatchStatementRequest, BatchStatementResponse,
@@ -9,6 +10,7 @@ use aws_sdk_dynamodb::types::{
 };
 use futures::FutureExt;
 use futures::future::join_all;
+use serde_json::json;
 
 use super::item::Attributes;
 use super::{Ledger, Shape, attribute};
@@ -58,15 +60,8 @@ impl Put {
             .expect("it has a statement")
     }
 
-    fn after(self, response: Option<BatchStatementResponse>) -> Batched {
-        use BatchStatementErrorCodeEnum::{ConditionalCheckFailed, DuplicateItem};
-        match response.map(|response| response.error) {
-            Some(None) => Batched::Settled(Ok(Fate::Applied)),
-            Some(Some(error)) if matches!(error.code, Some(ConditionalCheckFailed | DuplicateItem)) => {
-                Batched::Settled(Ok(Fate::Lost(error.item)))
-            }
-            _ => Batched::Alone(self),
-        }
+    fn key(&self) -> [Option<&String>; 2] {
+        [attribute::PARTITION, attribute::SORT].map(|name| self.item.get(name)?.as_s().ok())
     }
 }
 
@@ -94,27 +89,54 @@ impl Ledger {
     }
 
     async fn put_batch(&self, puts: Vec<Put>) -> Vec<Batched> {
-        let key = |put| [attribute::PARTITION, attribute::SORT].map(|name| text(put, name));
         // DynamoDB refuses a batch that names an item twice, as a duplicate ticket would have it do.
-        if puts.len() == 1 || puts.iter().map(key).collect::<HashSet<_>>().len() < puts.len() {
+        let mut keys = HashSet::new();
+        let joins: Vec<_> = puts.iter().map(|put| keys.insert(put.key())).collect();
+        if keys.len() == 1 {
             return puts.into_iter().map(Batched::Alone).collect();
         }
-        let statements = puts.iter().map(|put| put.statement(self.table())).collect();
-        let responses =
-            match self.client.batch_execute_statement().set_statements(Some(statements)).send().boxed().await {
-                Ok(output) => output.responses.unwrap_or_default(),
-                Err(error) if error.as_service_error().is_some() => Vec::new(),
-                // DynamoDB cannot be reached, and the time for trying has been spent.
-                Err(error) => {
+        let statements =
+            puts.iter().zip(&joins).filter(|(_, joins)| **joins).map(|(put, _)| put.statement(self.table()));
+        let request = self.client.batch_execute_statement().set_statements(Some(statements.collect()));
+        let responses = match request.send().boxed().await {
+            Ok(output) => output.responses.unwrap_or_default(),
+            Err(error) => match error.code() {
+                Some(code @ ("AccessDeniedException" | "ValidationException")) => {
+                    self.warn_of_refusal(code);
+                    Vec::new()
+                }
+                // The SDK has spent its tries, and more would eat into the leases that these puts take.
+                _ => {
                     let error = Error::aws("BatchExecuteStatement", &error);
                     return puts.iter().map(|_| Batched::Settled(Err(error.clone()))).collect();
                 }
-            };
+            },
+        };
         let mut responses = responses.into_iter();
-        puts.into_iter().map(|put| put.after(responses.next())).collect()
+        let fate = |(put, joined): (Put, bool)| match joined.then(|| responses.next()).flatten() {
+            Some(response) => {
+                self.fate_of_statement(response).map_or(Batched::Alone(put), |fate| Batched::Settled(Ok(fate)))
+            }
+            None => Batched::Alone(put),
+        };
+        puts.into_iter().zip(joins).map(fate).collect()
     }
-}
 
-fn text<'a>(put: &'a Put, name: &str) -> Option<&'a String> {
-    put.item.get(name)?.as_s().ok()
+    fn fate_of_statement(&self, response: BatchStatementResponse) -> Option<Fate> {
+        use BatchStatementErrorCodeEnum::{AccessDenied, ConditionalCheckFailed, DuplicateItem, ValidationError};
+        let Some(error) = response.error else { return Some(Fate::Applied) };
+        match error.code? {
+            ConditionalCheckFailed | DuplicateItem => return Some(Fate::Lost(error.item)),
+            code @ (AccessDenied | ValidationError) => self.warn_of_refusal(code.as_str()),
+            _ => {}
+        }
+        None
+    }
+
+    /// No work is lost by it, so nothing else would show it. Once for each instance is enough.
+    fn warn_of_refusal(&self, code: &str) {
+        let line =
+            || json!({"level": "WARN", "doing": "writing rows together, so they are written singly", "error": code});
+        self.warned_of_refusal.call_once(|| self.log.write(&line().to_string()));
+    }
 }
