@@ -14,7 +14,8 @@ from report import at_least, at_most, figure, progress, ratio, table
 NODE = "Node.js worker"
 MEMORY_BUDGET_MB = 32
 RELAY_MEMORY_BUDGET_MB = 96
-COLD_STARTS_PER_RUN = 3
+# These are short, so one slow spell on the machine can cover most of three.
+SAMPLES_PER_RUN = 3
 
 
 def worker_batches(options: Options) -> int:
@@ -39,7 +40,8 @@ def report_cold_starts(costs: dict[str, list[Cost]]) -> None:
 
 
 def report_loads(loads: Sequence[tuple[str, str, list[Cost]]]) -> None:
-    cpu_ms = {name: median(cost.cpu_ms_each for cost in runs) for name, _, runs in loads}
+    samples = {name: [cost.cpu_ms_each for cost in runs] for name, _, runs in loads}
+    cpu_ms = {name: median(ms) for name, ms in samples.items()}
     rows = []
     for name, load, runs in loads:
         peak_mb = median(cost.peak_mb for cost in runs)
@@ -54,7 +56,9 @@ def report_loads(loads: Sequence[tuple[str, str, list[Cost]]]) -> None:
         ["CPU time", *times, at_most(share, 0.25)],
         ["AWS calls", figure(calls["worker"]), figure(calls.get(NODE)), "", "", ""],
     ]
-    table("The worker, for each delivery", ["", "Sennight", "Node.js", "Ratio", "Target", "Result"], rows)
+    spans = (f"{name} {figure(min(ms))} to {figure(max(ms))} ms" for name, ms in samples.items() if "worker" in name)
+    note = f"Medians of {len(samples['worker'])}. Ranges: {', '.join(spans)}."
+    table("The worker, for each delivery", ["", "Sennight", "Node.js", "Ratio", "Target", "Result"], rows, note)
 
 
 def report_relay(batches: dict[str, Convoys], costs: dict[str, list[Cost]]) -> None:
@@ -82,12 +86,13 @@ def run(options: Options) -> None:
             "relay": partial(rig.relay, rig.inputs.one_due_convoy, due=True),
             **{name: partial(rig.worker, 0, node=node) for name, node in workers.items()},
         }
-        cold = take_turns(measures, COLD_STARTS_PER_RUN * options.runs)
+        cold = take_turns(measures, SAMPLES_PER_RUN * options.runs)
         report_cold_starts(cold)
 
         progress("deliveries")
         batches = worker_batches(options)
-        warm = take_turns({name: partial(rig.worker, batches, node=n) for name, n in workers.items()}, options.runs)
+        measures = {name: partial(rig.worker, batches, node=node) for name, node in workers.items()}
+        warm = take_turns(measures, SAMPLES_PER_RUN * options.runs)
         deliveries = f"{batches * WORKER_BATCH:,} deliveries"
         others = [("api", "a batch of 1,000", cold["api"]), ("promoter", "1,000 promotions", cold["promoter"])]
         report_loads([*others, *((name, deliveries, runs) for name, runs in warm.items())])

@@ -13,7 +13,7 @@ const LONGEST_WAIT_MS: i64 = 5;
 
 #[derive(Default)]
 pub struct Muster {
-    sending: watch::Sender<usize>,
+    sending: watch::Sender<i32>,
     /// Set by the first to wait, and shared by those that join it.
     leaves_at: Mutex<Moment>,
 }
@@ -21,9 +21,11 @@ pub struct Muster {
 impl Muster {
     /// Runs `send`, and then waits briefly if others are still sending.
     pub async fn after<T>(&self, clock: &dyn Clock, send: impl Future<Output = T>) -> T {
-        self.sending.send_modify(|sending| *sending += 1);
+        self.count(1);
         let outcome = send.await;
-        self.sending.send_modify(|sending| *sending -= 1);
+        if self.count(-1) {
+            return outcome;
+        }
         let leaves_at = {
             let (mut leaves_at, now) = (self.leaves_at.lock(), clock.now());
             *leaves_at = if now < *leaves_at { *leaves_at } else { now + LONGEST_WAIT_MS };
@@ -33,5 +35,13 @@ impl Muster {
         let all_replied = async { sending.wait_for(|sending| *sending == 0).await.is_ok() };
         select(pin!(all_replied), clock.sleep_until(leaves_at)).await;
         outcome
+    }
+
+    /// Wakes those that wait only if no send is left, and returns whether that is so.
+    fn count(&self, change: i32) -> bool {
+        self.sending.send_if_modified(|sending| {
+            *sending += change;
+            *sending == 0
+        })
     }
 }

@@ -165,6 +165,9 @@ impl HttpPoster {
         let mut response = post.timeout(timeout).send().await.map_err(classify)?;
         let mut reply =
             Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body: Vec::new() };
+        if response.content_length() == Some(0) {
+            return Ok(reply);
+        }
         let read_some = async {
             while reply.body.len() < REPLY_READ_BYTES
                 && let Ok(Some(chunk)) = response.chunk().await

@@ -7,6 +7,7 @@ use aws_sdk_dynamodb::types::AttributeValue;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Shape;
 use crate::{Error, Moment, Result};
 
 /// The layout of items. A release reads every earlier one, and refuses to touch a later one.
@@ -82,23 +83,44 @@ impl<T> Deref for Stored<T> {
     }
 }
 
+/// An item to be written. The values are in the order of its shape's parameters.
+pub(super) struct Values {
+    pub shape: Shape,
+    pub values: Vec<AttributeValue>,
+}
+
+impl Values {
+    pub fn into_attributes(self) -> Attributes {
+        self.shape.parameters().map(str::to_owned).zip(self.values).collect()
+    }
+
+    pub fn key(&self) -> [Option<&String>; 2] {
+        [2, 1].map(|from_end| self.values[self.values.len() - from_end].as_s().ok())
+    }
+}
+
 impl<T: Document> Stored<T> {
+    pub(super) fn values(&self, creates: bool, retention_ms: i64) -> Result<Values> {
+        let mut document = serde_json::to_string(&self.value).map_err(|error| Error::Unreadable(error.to_string()))?;
+        let (index_entry, expiry) = (self.index_entry(), self.expiry(retention_ms));
+        let shape = Shape { creates, indexed: index_entry.is_some(), expires: expiry.is_some() };
+        let (mut lane, wake) = index_entry.unwrap_or_default();
+        let value = |name| match name {
+            attribute::PARTITION => AttributeValue::S(self.key.partition.clone()),
+            attribute::SORT => AttributeValue::S(self.key.sort.clone()),
+            attribute::FORMAT => number(FORMAT),
+            attribute::REVISIONS => AttributeValue::S(self.revisions.clone()),
+            attribute::DOCUMENT => AttributeValue::S(std::mem::take(&mut document)),
+            attribute::WAKE_LANE => AttributeValue::S(std::mem::take(&mut lane)),
+            attribute::WAKE => number(wake),
+            attribute::EXPIRES => number(expiry.unwrap_or_default().epoch_s() + 1),
+            _ => unreachable!("no shape has {name}"),
+        };
+        Ok(Values { shape, values: shape.parameters().map(value).collect() })
+    }
+
     pub(super) fn attributes(&self, retention_ms: i64) -> Result<Attributes> {
-        let document = serde_json::to_string(&self.value).map_err(|error| Error::Unreadable(error.to_string()))?;
-        let mut attributes = self.key.attributes();
-        attributes.reserve(6);
-        let mut set = |name: &str, value| attributes.insert(name.to_owned(), value);
-        set(attribute::FORMAT, number(FORMAT));
-        set(attribute::REVISIONS, AttributeValue::S(self.revisions.clone()));
-        set(attribute::DOCUMENT, AttributeValue::S(document));
-        if let Some((lane, wake)) = self.index_entry() {
-            set(attribute::WAKE_LANE, AttributeValue::S(lane));
-            set(attribute::WAKE, number(wake));
-        }
-        if let Some(expiry) = self.expiry(retention_ms) {
-            set(attribute::EXPIRES, number(expiry.epoch_s() + 1));
-        }
-        Ok(attributes)
+        self.values(false, retention_ms).map(Values::into_attributes)
     }
 }
 

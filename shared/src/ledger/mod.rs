@@ -37,6 +37,7 @@ pub struct Ledger {
     settings: Arc<Settings>,
     clock: Arc<dyn Clock>,
     random: Random,
+    statements: Vec<(Shape, String)>,
     log: Arc<dyn Log>,
     warned_of_refusal: Once,
 }
@@ -54,6 +55,7 @@ impl Ledger {
             settings: settings.clone(),
             clock: clock.clone(),
             random: random.clone(),
+            statements: Shape::all().map(|shape| (shape, shape.text(&settings.stack))).collect(),
             log: log.clone(),
             warned_of_refusal: Once::new(),
         }

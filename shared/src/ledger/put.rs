@@ -12,8 +12,8 @@ use futures::FutureExt;
 use futures::future::join_all;
 use serde_json::json;
 
-use super::item::Attributes;
-use super::{Ledger, Shape, attribute};
+use super::item::{Attributes, Values};
+use super::{Ledger, Shape};
 use crate::{Error, Result};
 
 const STATEMENTS_PER_BATCH: usize = 25;
@@ -21,7 +21,7 @@ pub const IF_ABSENT: &str = "attribute_not_exists(pk)";
 pub const IF_UNCHANGED: &str = "rev = :rev";
 
 pub(super) struct Put {
-    pub item: Attributes,
+    pub item: Values,
     /// The revisions that were read. With none, the item must not exist.
     pub expected: Option<String>,
 }
@@ -48,20 +48,13 @@ pub(super) fn condition(expected: Option<String>) -> (&'static str, Option<Attri
 }
 
 impl Put {
-    fn statement(&self, table: &str) -> BatchStatementRequest {
-        let has = |name| self.item.contains_key(name);
-        let shape =
-            Shape { creates: self.expected.is_none(), indexed: has(attribute::WAKE), expires: has(attribute::EXPIRES) };
-        let values = shape.parameters().map(|name| self.item[name].clone());
-        (BatchStatementRequest::builder().statement(shape.text(table)))
-            .set_parameters(Some(values.chain(self.expected.clone().map(AttributeValue::S)).collect()))
+    fn statement(&self, texts: &[(Shape, String)]) -> BatchStatementRequest {
+        let text = texts.iter().find(|(shape, _)| *shape == self.item.shape).map(|(_, text)| text.clone());
+        let parameters = self.item.values.iter().cloned().chain(self.expected.clone().map(AttributeValue::S));
+        (BatchStatementRequest::builder().set_statement(text).set_parameters(Some(parameters.collect())))
             .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld)
             .build()
-            .expect("it has a statement")
-    }
-
-    fn key(&self) -> [Option<&String>; 2] {
-        [attribute::PARTITION, attribute::SORT].map(|name| self.item.get(name)?.as_s().ok())
+            .expect("every shape has a text")
     }
 }
 
@@ -69,7 +62,7 @@ impl Ledger {
     pub(super) async fn put_alone(&self, Put { item, expected }: Put) -> Result<Fate> {
         let (condition, values) = condition(expected);
         let request = (self.client.put_item().table_name(self.table()))
-            .set_item(Some(item))
+            .set_item(Some(item.into_attributes()))
             .condition_expression(condition)
             .set_expression_attribute_values(values)
             .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
@@ -91,12 +84,12 @@ impl Ledger {
     async fn put_batch(&self, puts: Vec<Put>) -> Vec<Batched> {
         // DynamoDB refuses a batch that names an item twice, as a duplicate ticket would have it do.
         let mut keys = HashSet::new();
-        let joins: Vec<_> = puts.iter().map(|put| keys.insert(put.key())).collect();
+        let joins: Vec<_> = puts.iter().map(|put| keys.insert(put.item.key())).collect();
         if keys.len() == 1 {
             return puts.into_iter().map(Batched::Alone).collect();
         }
         let statements =
-            puts.iter().zip(&joins).filter(|(_, joins)| **joins).map(|(put, _)| put.statement(self.table()));
+            puts.iter().zip(&joins).filter(|(_, joins)| **joins).map(|(put, _)| put.statement(&self.statements));
         let request = self.client.batch_execute_statement().set_statements(Some(statements.collect()));
         let responses = match request.send().boxed().await {
             Ok(output) => output.responses.unwrap_or_default(),

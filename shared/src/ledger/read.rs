@@ -1,6 +1,6 @@
 //! Reads. All of them are strongly consistent, except those of the index, which cannot be.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes};
@@ -69,11 +69,21 @@ impl Ledger {
 
     /// The items at `keys`, in their order. A key may repeat, and is read once.
     pub async fn get_all(&self, keys: Vec<Key>) -> Result<Vec<Option<Item>>> {
-        let distinct: Vec<_> = keys.iter().collect::<BTreeSet<_>>().into_iter().map(Key::attributes).collect();
-        let batches: Vec<_> = distinct.chunks(KEYS_PER_BATCH).map(|keys| self.get_batch(keys.to_vec())).collect();
+        let mut askers: BTreeMap<&Key, Vec<usize>> = BTreeMap::new();
+        keys.iter().enumerate().for_each(|(index, key)| askers.entry(key).or_default().push(index));
+        let distinct: Vec<_> = askers.keys().collect();
+        let batch = |keys: &[&&Key]| self.get_batch(keys.iter().map(|key| key.attributes()).collect());
+        let batches: Vec<_> = distinct.chunks(KEYS_PER_BATCH).map(batch).collect();
         let items: Vec<Item> = futures::stream::iter(batches).buffer_unordered(BATCH_CONCURRENCY).try_concat().await?;
-        let found: BTreeMap<_, _> = items.iter().map(|item| (&item.key, item)).collect();
-        Ok(keys.iter().map(|key| found.get(key).map(|&item| item.clone())).collect())
+        let mut found = vec![None; keys.len()];
+        for item in items {
+            let indexes = askers.get(&item.key).map_or(&[][..], Vec::as_slice);
+            indexes
+                .iter()
+                .zip(std::iter::repeat_n(item, indexes.len()))
+                .for_each(|(index, item)| found[*index] = Some(item));
+        }
+        Ok(found)
     }
 
     async fn get_batch(&self, mut keys: Vec<Attributes>) -> Result<Vec<Item>> {

@@ -24,7 +24,7 @@ impl Shape {
         always.into_iter().chain(sometimes).filter(move |(_, has)| *has == present).map(|(name, _)| name)
     }
 
-    /// The attributes whose values are the parameters, in order. An update takes the expected revision after them.
+    /// The attributes whose values are the parameters, ending with the key. An update then takes the revision read.
     pub fn parameters(self) -> impl Iterator<Item = &'static str> {
         self.attributes(true).chain([PARTITION, SORT])
     }

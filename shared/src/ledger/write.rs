@@ -102,7 +102,10 @@ impl Writer<'_> {
 
     async fn put<T: Document>(&self, stored: &Stored<T>, expected: Option<&str>) -> Result<Write<T>> {
         let ledger = self.ledger;
-        let put = Put { item: stored.attributes(ledger.settings.retention_ms)?, expected: expected.map(str::to_owned) };
+        let put = Put {
+            item: stored.values(expected.is_none(), ledger.settings.retention_ms)?,
+            expected: expected.map(str::to_owned),
+        };
         let fate = match self.puts.ask(put, |puts| ledger.put_together(puts).map(Ok)).await? {
             Batched::Settled(fate) => fate?,
             Batched::Alone(put) => ledger.put_alone(put).await?,
