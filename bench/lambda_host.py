@@ -75,7 +75,7 @@ class Instance:
         }
         self._api.events.put(event)
         spawned = time.perf_counter()
-        self._pid = sandbox.start(*command, env={**env, **lambda_env}).pid
+        self.pid = sandbox.start(*command, env={**env, **lambda_env}).pid
         self.first_answer, answered = self._await_answer()
         self.cold_start_ms = (answered - spawned) * SECOND_MS
 
@@ -92,7 +92,7 @@ class Instance:
         return self._await_answer()[0]
 
     def cpu_seconds(self) -> float:
-        return processes.cpu_seconds(self._pid)
+        return processes.cpu_seconds(self.pid)
 
     def peak_resident_mb(self) -> float:
-        return processes.peak_resident_mb(self._pid)
+        return processes.peak_resident_mb(self.pid)

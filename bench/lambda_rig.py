@@ -1,6 +1,7 @@
 """Runs one function against the stubs, checks that it did its work, and returns what that cost."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import Any
 from lambda_host import Instance
 from lambda_inputs import PARKED_ROWS, Convoys, Inputs, api_event, sample_event, sqs_event
 from options import Options
-from processes import Sandbox
+from processes import Sandbox, confine
 from project import NODE_WORKER, function_setting
 from receiver import check_signature
 from report import require
@@ -46,6 +47,15 @@ class Rig:
         command = command or [self._options.binaries / function]
         self._stubs.await_quiet()
         return Instance(sandbox, function, command, self._stubs.function_env, event)
+
+    def _give_own_core(self, sandbox: Sandbox, instance: Instance) -> None:
+        """As on AWS, where neither DynamoDB nor the receiver runs on the function's core and empties its caches."""
+        cores = sorted(os.sched_getaffinity(0))
+        require(len(cores) > 1, "this needs two cores")
+        confine(instance.pid, cores[-1:])
+        for pid in (self._stubs.pid, os.getpid()):
+            sandbox.callback(confine, pid, cores)
+            confine(pid, cores[:-1])
 
     @staticmethod
     def _load(instance: Instance, events: Sequence[bytes], items: int) -> tuple[Cost, list[Any]]:
@@ -97,7 +107,7 @@ class Rig:
         require(sent == expected, f"the relay sent {sent} tickets and convoy bytes, not {expected}")
         return cost
 
-    def worker(self, batches: int, *, node: bool = False) -> Cost:
+    def worker(self, batches: int, *, node: bool = False, own_core: bool = False) -> Cost:
         """One ticket, and then full batches. The first third of them warm it up, which Node's compiler needs."""
         self._stubs.set_table(self.inputs.table_with_due_rows)
         starts = [number * WORKER_BATCH % len(self._tickets) for number in range(batches)]
@@ -106,6 +116,8 @@ class Rig:
         with Sandbox() as sandbox:
             command: list[str | Path] = ["node", NODE_WORKER] if node else []
             instance = self._start(sandbox, "worker", sqs_event("worker", self._tickets[:1]), command)
+            if own_core:
+                self._give_own_core(sandbox, instance)
             cold, early_answers = self._load(instance, warm_up, len(warm_up) * WORKER_BATCH)
             warm, answers = self._load(instance, measured, len(measured) * WORKER_BATCH)
         answers += [instance.first_answer, *early_answers]

@@ -40,8 +40,7 @@ def report_cold_starts(costs: dict[str, list[Cost]]) -> None:
 
 
 def report_loads(loads: Sequence[tuple[str, str, list[Cost]]]) -> None:
-    samples = {name: [cost.cpu_ms_each for cost in runs] for name, _, runs in loads}
-    cpu_ms = {name: median(ms) for name, ms in samples.items()}
+    cpu_ms = {name: median(cost.cpu_ms_each for cost in runs) for name, _, runs in loads}
     rows = []
     for name, load, runs in loads:
         peak_mb = median(cost.peak_mb for cost in runs)
@@ -49,16 +48,19 @@ def report_loads(loads: Sequence[tuple[str, str, list[Cost]]]) -> None:
         rows.append([name, load, figure(cpu_ms[name], "ms"), figure(peak_mb, "MB"), *budget])
     table("Under load", ["Function", "Load", "CPU for each", "Peak resident", "Budget", "Result"], rows)
 
-    share = ratio(cpu_ms["worker"], cpu_ms.get(NODE))
-    calls = {name: median(cost.aws_calls_each for cost in runs) for name, _, runs in loads}
-    times = [figure(cpu_ms["worker"], "ms"), figure(cpu_ms.get(NODE), "ms"), figure(share), "at most 0.25"]
-    rows = [
-        ["CPU time", *times, at_most(share, 0.25)],
-        ["AWS calls", figure(calls["worker"]), figure(calls.get(NODE)), "", "", ""],
-    ]
-    spans = (f"{name} {figure(min(ms))} to {figure(max(ms))} ms" for name, ms in samples.items() if "worker" in name)
-    note = f"Medians of {len(samples['worker'])}. Ranges: {', '.join(spans)}."
-    table("The worker, for each delivery", ["", "Sennight", "Node.js", "Ratio", "Target", "Result"], rows, note)
+
+def report_workers(placements: dict[str, dict[str, list[Cost]]]) -> None:
+    rows = []
+    for placement, costs in placements.items():
+        samples = {name: [cost.cpu_ms_each for cost in runs] for name, runs in costs.items()}
+        for name, runs in costs.items():
+            share = ratio(median(samples["worker"]), median(samples[name]))
+            span = f"{figure(min(samples[name]))} to {figure(max(samples[name]))}"
+            calls = figure(median(cost.aws_calls_each for cost in runs))
+            target = ["at most 0.25", at_most(share, 0.25)] if name == NODE else ["", ""]
+            rows.append([placement, name, figure(median(samples[name]), "ms"), span, calls, figure(share), *target])
+    header = ["Running", "Worker", "CPU time", "Range", "AWS calls", "Sennight's time ÷ this", "Target", "Result"]
+    table("The worker, for each delivery", header, rows)
 
 
 def report_relay(batches: dict[str, Convoys], costs: dict[str, list[Cost]]) -> None:
@@ -91,11 +93,17 @@ def run(options: Options) -> None:
 
         progress("deliveries")
         batches = worker_batches(options)
-        measures = {name: partial(rig.worker, batches, node=node) for name, node in workers.items()}
-        warm = take_turns(measures, SAMPLES_PER_RUN * options.runs)
+        warm, apart = (
+            take_turns(
+                {name: partial(rig.worker, batches, node=node, own_core=own_core) for name, node in workers.items()},
+                SAMPLES_PER_RUN * options.runs,
+            )
+            for own_core in (False, True)
+        )
         deliveries = f"{batches * WORKER_BATCH:,} deliveries"
         others = [("api", "a batch of 1,000", cold["api"]), ("promoter", "1,000 promotions", cold["promoter"])]
         report_loads([*others, *((name, deliveries, runs) for name, runs in warm.items())])
+        report_workers({"on a core of its own": apart, "sharing cores with the stubs": warm})
 
         progress("the relay's batches")
         most_bytes, kinds = MAX_EVENT_BYTES // (10 if options.quick else 1), {"all onward": False, "all due": True}

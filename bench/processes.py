@@ -7,8 +7,8 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +89,13 @@ def wait_until(condition: Callable[[], bool], timeout_s: float, every_s: float =
 def cpu_seconds(pid: int) -> float:
     """User and system time of all its threads. This is `clock_getcpuclockid`; /proc counts only in 10 ms ticks."""
     return time.clock_gettime((~pid << 3) | 2)
+
+
+def confine(pid: int, cores: Collection[int]) -> None:
+    """Keeps all its threads on these cores."""
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread.name), cores)
 
 
 def peak_resident_mb(pid: int) -> float:

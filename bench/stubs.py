@@ -30,7 +30,8 @@ def _issue_certificates(sandbox: Sandbox) -> None:
 class Stubs:
     def __init__(self, sandbox: Sandbox) -> None:
         _issue_certificates(sandbox)
-        self._process, urls = sandbox.start_server("node", NODE / "stubs.mjs", "stubs.pem", "stubs.key")
+        process, urls = sandbox.start_server("node", NODE / "stubs.mjs", "stubs.pem", "stubs.key")
+        self.pid = process.pid
         self._control = Client(urls["control"])
         self.webhook_url: str = urls["webhook"]
         self.function_env = {
@@ -48,9 +49,9 @@ class Stubs:
         """A function that has been killed can leave handshakes behind, and the next must not queue behind them."""
 
         def is_quiet() -> bool:
-            before = cpu_seconds(self._process.pid)
+            before = cpu_seconds(self.pid)
             time.sleep(0.05)
-            return cpu_seconds(self._process.pid) == before
+            return cpu_seconds(self.pid) == before
 
         require(wait_until(is_quiet, 30, every_s=0), "the stubs stayed busy")
 
