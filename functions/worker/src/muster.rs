@@ -8,7 +8,7 @@ use sennight_shared::Moment;
 use sennight_shared::clock::Clock;
 use tokio::sync::watch;
 
-/// Less than the write itself takes, so a death is hardly likelier to fall between a reply and its record.
+/// A death between a reply and its record repeats the notification, so this is less than the write itself takes.
 const LONGEST_WAIT_MS: i64 = 5;
 
 #[derive(Default)]
