@@ -9,13 +9,15 @@ from lambda_rig import WORKER_BATCH, Cost, Rig
 from options import Options
 from processes import Sandbox
 from project import core_share, function_setting
-from report import at_least, at_most, figure, progress, ratio, table
+from report import at_least, at_most, figure, progress, ratio, require, table
 
 NODE = "Node.js worker"
 MEMORY_BUDGET_MB = 32
 RELAY_MEMORY_BUDGET_MB = 96
 # These are short, so one slow spell on the machine can cover most of three.
 SAMPLES_PER_RUN = 3
+# Past this the baseline no longer does the same work.
+MOST_CALLS_RATIO = 1.05
 
 
 def worker_batches(options: Options) -> int:
@@ -53,12 +55,14 @@ def report_workers(placements: dict[str, dict[str, list[Cost]]]) -> None:
     rows = []
     for placement, costs in placements.items():
         samples = {name: [cost.cpu_ms_each for cost in runs] for name, runs in costs.items()}
-        for name, runs in costs.items():
+        calls = {name: median(cost.aws_calls_each for cost in runs) for name, runs in costs.items()}
+        require(max(calls.values()) <= MOST_CALLS_RATIO * min(calls.values()), f"the workers' calls differ: {calls}")
+        for name in costs:
             share = ratio(median(samples["worker"]), median(samples[name]))
             span = f"{figure(min(samples[name]))} to {figure(max(samples[name]))}"
-            calls = figure(median(cost.aws_calls_each for cost in runs))
             target = ["at most 0.25", at_most(share, 0.25)] if name == NODE else ["", ""]
-            rows.append([placement, name, figure(median(samples[name]), "ms"), span, calls, figure(share), *target])
+            figures = [figure(median(samples[name]), "ms"), span, figure(calls[name]), figure(share)]
+            rows.append([placement, name, *figures, *target])
     header = ["Running", "Worker", "CPU time", "Range", "AWS calls", "Sennight's time ÷ this", "Target", "Result"]
     table("The worker, for each delivery", header, rows)
 

@@ -12,8 +12,8 @@ pub const TICK_MS: i64 = MAX_DELAY_MS;
 /// No convoy brings a ticket closer to its time than this, which absorbs the relay's batching window and one retry.
 pub const SLACK_MS: i64 = 300 * SECOND_MS;
 
-/// A ticket's next hop. The later it is due, the later its hop is in this list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// A ticket's next hop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hop {
     ToDueQueue,
     /// For a ticket that the next tick would leave too little slack. From there it fits the due queue.
