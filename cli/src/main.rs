@@ -4,6 +4,7 @@ mod client;
 mod cost;
 mod dev;
 mod dev_session;
+mod encoding;
 mod import;
 mod operator;
 mod output;

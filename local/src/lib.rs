@@ -9,6 +9,7 @@ pub mod clock;
 pub mod cohort;
 mod disk;
 pub mod dynamo;
+mod exchange;
 pub mod function;
 pub mod hooks;
 pub mod inbox;

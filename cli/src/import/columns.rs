@@ -1,7 +1,5 @@
 //! What a column's heading, or a JSON member's name, means.
 
-use super::Reading;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 #[value(rename_all = "snake_case")]
 pub enum Column {
@@ -50,7 +48,7 @@ fn same_heading(one: &str, other: &str) -> bool {
 }
 
 impl Column {
-    fn named(heading: &str) -> Option<Self> {
+    pub fn named(heading: &str) -> Option<Self> {
         static NAMES: std::sync::LazyLock<Vec<(String, Column)>> = std::sync::LazyLock::new(|| {
             let spellings = |column: &Column| {
                 let value = clap::ValueEnum::to_possible_value(column).expect("none is skipped");
@@ -66,43 +64,11 @@ impl Column {
     }
 }
 
-fn look_up(names: &[(String, Column)], heading: &str) -> Option<Column> {
+pub fn look_up(names: &[(String, Column)], heading: &str) -> Option<Column> {
     names.iter().find(|(name, _)| same_heading(name, heading)).map(|(_, column)| *column)
 }
 
 pub fn parse_renaming(text: &str) -> Result<(String, Column), &'static str> {
     let (yours, ours) = text.rsplit_once('=').ok_or("expected your heading and Sennight's, as in Customer=user")?;
     Ok((yours.to_owned(), Column::named(ours).ok_or("after = comes a column such as user, id, at or payload")?))
-}
-
-impl Reading {
-    /// A column that `--column` has given to another heading no longer answers to its own.
-    pub(super) fn column(&self, heading: &str) -> Option<Column> {
-        let is_free = |column: &Column| self.renamings.iter().all(|(_, taken)| taken != column);
-        look_up(&self.renamings, heading).or_else(|| Column::named(heading).filter(is_free))
-    }
-
-    /// Refuses headings that would lose data: two for one column, or an unknown one that no option provides for.
-    pub(super) fn check_headings<'a>(&self, headings: impl Iterator<Item = &'a str>) -> Result<(), String> {
-        let (mut known, mut unknown) = (std::collections::BTreeMap::new(), Vec::new());
-        for heading in headings {
-            match self.column(heading) {
-                None => unknown.push(format!("\"{heading}\"")),
-                Some(column) => {
-                    if let Some(first) = known.insert(column, heading) {
-                        let name = column.name();
-                        return Err(format!("\"{first}\" and \"{heading}\" both mean {name}; keep one of them"));
-                    }
-                }
-            }
-        }
-        if unknown.is_empty() || self.unknown_columns != UnknownColumns::Refuse {
-            return Ok(());
-        }
-        Err(format!(
-            "unknown column {}; give it a meaning with --column YOURS=OURS, \
-             or add --unknown-columns ignore or --unknown-columns payload",
-            unknown.join(", ")
-        ))
-    }
 }

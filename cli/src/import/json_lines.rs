@@ -1,19 +1,18 @@
 //! JSON Lines: rows with the same columns as a table, profiles, and what `sennight export` wrote.
 
-use std::fmt;
 use std::io::BufRead;
 
 use sennight_shared::rules::profile::Profile;
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
 use super::batches::Batcher;
 use super::columns::Column;
+use super::exported;
 use super::item::{Item, Work};
+use super::json::{Members, parse};
+use super::lines::{NOT_UTF8, read_line};
+use super::reading::Reading;
 use super::row::Row;
-use super::source::{NOT_UTF8, read_line};
-use super::{Reading, exported};
 
 const PROFILE_MEMBERS: [&str; 7] = ["type", "user", "version", "time_zone", "quiet_hours", "email", "phone"];
 
@@ -66,33 +65,4 @@ fn profile(json: &str) -> Result<Item, String> {
     }
     let profile = parse::<Profile>(json)?.checked().map_err(|refusal| refusal.to_string())?;
     Ok(Item::new(parse::<Owner>(json)?.user, None, Work::Profile(profile)))
-}
-
-/// The error leaves out serde's own line number, which is always 1.
-pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
-    serde_json::from_str(json).map_err(|error| error.to_string().replace(" at line 1 column ", " at character "))
-}
-
-/// An object's members. A map would hide a name that is given twice.
-struct Members<'a>(Vec<(String, &'a RawValue)>);
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Members(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Members<'de> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
-    }
 }

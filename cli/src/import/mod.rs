@@ -6,8 +6,12 @@
 mod batches;
 mod columns;
 mod exported;
+mod in_flight;
 mod item;
+mod json;
 mod json_lines;
+mod lines;
+mod reading;
 mod rehearsal;
 mod report;
 mod row;
@@ -19,20 +23,15 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use futures::{StreamExt, TryStreamExt};
-use sennight_shared::Name;
-use sennight_shared::rules::when::{Lapse, Zone};
 
 use self::batches::Batcher;
-use self::columns::{Column, UnknownColumns};
+use self::in_flight::BATCHES_IN_FLIGHT;
+use self::reading::Reading;
 use self::report::Report;
 use self::source::Source;
-pub use self::source::decoded;
 use self::upload::Uploader;
 use crate::client::connection::Connection;
-use crate::client::spelling::{self, DateOrder};
 use crate::output;
-
-const BATCHES_IN_FLIGHT: usize = 3;
 
 /// Create reminders and holds from CSV, JSON Lines or an export
 ///
@@ -56,29 +55,6 @@ pub struct Import {
     reading: Reading,
     #[command(flatten)]
     connection: Connection,
-}
-
-/// How rows are to be understood. None of it applies to the lines of an export.
-#[derive(clap::Args)]
-struct Reading {
-    /// How to read a date such as 03/04/2027
-    #[arg(long, value_name = "ORDER")]
-    date_order: Option<DateOrder>,
-    /// The zone of local times in rows that name none [default: each user's own]
-    #[arg(long, visible_alias = "tz", value_name = "ZONE", value_parser = spelling::zone)]
-    time_zone: Option<Zone>,
-    /// The destination of rows that name none
-    #[arg(long, value_name = "NAME", default_value = "default")]
-    destination: Name,
-    /// The drop_after of reminders that have none, which lets rows from the past in
-    #[arg(long, value_name = "DURATION", value_parser = spelling::lapse)]
-    drop_after: Option<Lapse>,
-    /// Read one of your columns as one of Sennight's, as in Customer=user. Repeat it for more
-    #[arg(long = "column", value_name = "YOURS=OURS", value_parser = columns::parse_renaming)]
-    renamings: Vec<(String, Column)>,
-    /// What to do with any other column
-    #[arg(long, value_name = "WHAT", default_value = "refuse")]
-    unknown_columns: UnknownColumns,
 }
 
 impl Import {

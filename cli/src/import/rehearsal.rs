@@ -11,8 +11,8 @@ use sennight_shared::rules::when::Zone;
 use sennight_shared::{Moment, Name};
 use serde::Deserialize;
 
+use super::in_flight::PROFILES_IN_FLIGHT;
 use super::item::{Item, NewTimer, Outcome, Work};
-use super::upload::PROFILES_IN_FLIGHT;
 use crate::client::api::Api;
 
 pub struct Rehearsal<'a> {

@@ -13,10 +13,10 @@ use sennight_shared::rules::when::{Time, When};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::Reading;
 use super::columns::{Column, UnknownColumns};
 use super::item::{Item, NewTimer, Outcome, Work, fingerprint};
-use super::json_lines::parse;
+use super::json::parse;
+use super::reading::Reading;
 use crate::client::spelling::{self, BadTime};
 
 const QUOTED_CHARS: usize = 60;

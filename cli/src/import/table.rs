@@ -4,12 +4,12 @@ use std::io::{self, BufRead, Read, Take};
 
 use anyhow::{anyhow, bail, ensure};
 
-use super::Reading;
 use super::batches::Batcher;
 use super::columns::{Column, UnknownColumns};
 use super::item::Item;
+use super::lines::{MAX_ROW_BYTES, NOT_UTF8};
+use super::reading::Reading;
 use super::row::Row;
-use super::source::{MAX_ROW_BYTES, NOT_UTF8};
 use crate::output;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";

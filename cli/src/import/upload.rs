@@ -9,12 +9,11 @@ use sennight_shared::rules::profile::Profile;
 use serde::{Deserialize, Serialize};
 
 use super::batches::Batch;
+use super::in_flight::PROFILES_IN_FLIGHT;
 use super::item::{Item, Outcome, Work};
 use super::rehearsal::Rehearsal;
 use crate::client::api::{Api, MAX_TRIES, Problem, is_passing};
 use crate::client::timer_body::TimerBody;
-
-pub const PROFILES_IN_FLIGHT: usize = 16;
 
 #[derive(Serialize)]
 struct BatchItem<'a> {

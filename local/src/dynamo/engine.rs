@@ -18,13 +18,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::definition::table_definition;
 use super::direct::{Call, internal};
 use super::floors::{Floors, number};
-use super::table_definition;
 use crate::STACK_NAME;
-use crate::aws::Response;
 use crate::bill::Meter;
 use crate::disk::Syncer;
+use crate::exchange::Response;
 
 /// DynamoDB remembers them for ten minutes, but only the SDK's retries bring one back, within seconds.
 const REMEMBERED_TOKENS: usize = 1_000;

@@ -1,5 +1,6 @@
 //! Embedded DynamoDB: dynoxide, with metering and with TTL on the movable clock.
 
+mod definition;
 mod direct;
 mod engine;
 mod floors;
@@ -13,35 +14,15 @@ use dynoxide::{AttributeValue, Item};
 use futures::channel::oneshot;
 use parking_lot::Mutex;
 use sennight_shared::Moment;
-use sennight_shared::ledger::{WAKE_INDEX, attribute};
-use serde_json::{Value, json};
+use sennight_shared::ledger::attribute;
 use tokio::sync::Notify;
 
+pub use self::definition::table_definition;
 use self::engine::Engine;
 use self::floors::Floors;
-use crate::STACK_NAME;
-use crate::aws::{Request, Response};
 use crate::bill::Meter;
 use crate::clock::MovableClock;
-
-/// The table that dev mode makes. A test holds it equal to the template's.
-pub fn table_definition() -> Value {
-    let keys =
-        |hash, range| json!([{"AttributeName": hash, "KeyType": "HASH"}, {"AttributeName": range, "KeyType": "RANGE"}]);
-    let types =
-        [(attribute::PARTITION, "S"), (attribute::SORT, "S"), (attribute::WAKE_LANE, "S"), (attribute::WAKE, "N")];
-    json!({
-        "TableName": STACK_NAME,
-        "BillingMode": "PAY_PER_REQUEST",
-        "AttributeDefinitions": types.map(|(name, kind)| json!({"AttributeName": name, "AttributeType": kind})),
-        "KeySchema": keys(attribute::PARTITION, attribute::SORT),
-        "GlobalSecondaryIndexes": [{
-            "IndexName": WAKE_INDEX,
-            "KeySchema": keys(attribute::WAKE_LANE, attribute::WAKE),
-            "Projection": {"ProjectionType": "KEYS_ONLY"},
-        }],
-    })
-}
+use crate::exchange::{Request, Response};
 
 type Job = Box<dyn FnOnce() + Send>;
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::queue::{MAX_VISIBILITY_MS, Model, Settings};
 use super::{Delivery, Message, Refused, Sqs, queue_arn};
-use crate::aws::Response;
+use crate::exchange::Response;
 
 const MAX_BYTES: usize = 1024 * 1024;
 const MAX_ENTRIES: usize = 10;

@@ -1,0 +1,4 @@
+//! How much an import, or its rehearsal, asks of the API at once.
+
+pub const BATCHES_IN_FLIGHT: usize = 3;
+pub const PROFILES_IN_FLIGHT: usize = 16;
