@@ -5,6 +5,7 @@ mod batches;
 mod bill;
 mod channels;
 mod dead_letters;
+mod destinations;
 mod edits;
 mod gateway;
 mod holds;

@@ -77,7 +77,7 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
     if writes
         && (path.contains("{id}")
             || (path.ends_with("{user}") && method != "delete")
-            || (path.ends_with("{name}") && method == "put"))
+            || (path.contains("{name}") && !path.ends_with("/test")))
     {
         parameters.push(header("If-Match", false, "Act only if this is the current version."));
         parameters.push(header("If-None-Match", false, "With `*`, act only if it does not exist."));
@@ -88,6 +88,9 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
             false,
             "A repeat of the request under the same key changes nothing.",
         ));
+    }
+    if path.ends_with("{name}") && method == "put" {
+        operation["requestBody"]["content"]["application/json"]["schema"]["required"] = json!(["type"]);
     }
     if path.ends_with("/test") {
         operation["requestBody"]["required"] = false.into();

@@ -50,6 +50,9 @@ pub enum OnUnknown {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Destination {
+    /// Counts the owner's changes, and not what the worker learns.
+    #[serde(default = "first_version")]
+    pub version: u32,
     pub target: Target,
     pub rate_per_second: Option<f64>,
     pub max_attempts: u32,
@@ -70,9 +73,14 @@ pub struct Destination {
     pub throttled_until: Option<Moment>,
 }
 
+fn first_version() -> u32 {
+    1
+}
+
 impl Destination {
     pub fn new(target: Target, secret: String) -> Self {
         Self {
+            version: first_version(),
             target,
             rate_per_second: None,
             max_attempts: DEFAULT_MAX_ATTEMPTS,
@@ -85,15 +93,6 @@ impl Destination {
             slow_since: None,
             throttled_until: None,
         }
-    }
-
-    /// Keeps the secrets and the pause, and what was learnt of the receiver if it is the same one.
-    pub fn replaced_by(self, new: Self) -> Self {
-        let Self { paused, secret, old_secret, last_rotation, .. } = self;
-        let same_receiver = self.target == new.target;
-        let [slow_since, throttled_until] =
-            [self.slow_since, self.throttled_until].map(|learnt| learnt.filter(|_| same_receiver));
-        Self { paused, secret, old_secret, last_rotation, slow_since, throttled_until, ..new }
     }
 
     /// The gap between two sends at the configured rate.
@@ -109,6 +108,11 @@ impl Destination {
     pub fn signing_secrets(&self, now: Moment) -> impl Iterator<Item = &str> {
         let old = self.old_secret.iter().filter(move |(_, until)| now < *until).map(|(secret, _)| secret.as_str());
         std::iter::once(self.secret.as_str()).chain(old)
+    }
+
+    /// When the secret before the last rotation stops signing, if it still signs.
+    pub fn old_secret_until(&self, now: Moment) -> Option<Moment> {
+        self.old_secret.as_ref().map(|(_, until)| *until).filter(|until| now < *until)
     }
 
     /// Remembers what an attempt showed about the receiver as a whole.

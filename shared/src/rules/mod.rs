@@ -4,6 +4,7 @@
 
 pub mod attempt;
 pub mod destination;
+pub mod destination_change;
 pub mod edit;
 pub mod entry;
 pub mod profile;

@@ -1,18 +1,23 @@
-//! The body of a destination, and what is checked in it.
+//! The body and the preconditions of a change to a destination, and what is checked in them.
 
 use std::collections::BTreeMap;
 
-use axum::http::{HeaderName, HeaderValue};
+use axum::http::header::{IF_MATCH, IF_NONE_MATCH};
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use sennight_shared::channels::webhook::RESERVED_HEADERS;
 use sennight_shared::queues::Queue;
 use sennight_shared::rules::Refusal;
-use sennight_shared::rules::destination::{Destination, MAX_TIMEOUT_MS, OnUnknown, Target, sender_address};
+use sennight_shared::rules::destination::{Destination, MAX_TIMEOUT_MS, OnUnknown, sender_address};
+use sennight_shared::rules::destination_change::{Changes, DestinationType};
 use sennight_shared::rules::profile::is_email_address;
+use sennight_shared::rules::replay::{Preconditions, Versions};
 use sennight_shared::rules::when::Lapse;
 use sennight_shared::settings::Settings;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use url::Url;
 use utoipa::ToSchema;
+
+use crate::extract::present;
 
 const MAX_HEADER_BYTES: usize = 8 * 1024;
 const MAX_ATTEMPTS: u32 = 1_000;
@@ -20,88 +25,123 @@ const MIN_TIMEOUT_MS: i64 = 100;
 /// From one a day, to more than a worker pool can send.
 const RATES_PER_SECOND: std::ops::RangeInclusive<f64> = 0.00001..=100_000.0;
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum DestinationType {
-    Webhook,
-    Sqs,
-    Email,
-    Sms,
-}
-
+/// `PUT` needs `type`. `PATCH` changes the fields that are given, and `null` clears one or restores its default.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DestinationRequest {
-    r#type: DestinationType,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(nullable = false)]
+    r#type: Option<DestinationType>,
     /// For `webhook`: a public HTTPS address.
-    url: Option<String>,
-    /// For `webhook`: sent with every request.
-    headers: Option<BTreeMap<String, String>>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
+    url: Option<Option<String>>,
+    /// For `webhook`: sent with every request. They are replaced whole.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    headers: Option<Option<BTreeMap<String, String>>>,
     /// For `sqs`: without it, the stack's outbox.
-    queue_url: Option<String>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
+    queue_url: Option<Option<String>>,
     /// For `email`: `address` or `Name <address>`.
-    from: Option<String>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
+    from: Option<Option<String>>,
     /// Across all workers, retries included. The burst is one second's worth, plus one.
-    #[schema(minimum = 0.00001, maximum = 100000)]
-    rate_per_second: Option<f64>,
-    #[schema(minimum = 1, maximum = 1000, default = 12)]
-    max_attempts: Option<u32>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<f64>, minimum = 0.00001, maximum = 100000)]
+    rate_per_second: Option<Option<f64>>,
+    /// 12 by default.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 1000)]
+    max_attempts: Option<Option<u32>>,
     /// From 100 ms to 20 s. 10 s by default.
-    timeout: Option<Lapse>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Lapse>)]
+    timeout: Option<Option<Lapse>>,
     /// For `email` and `sms`.
-    on_unknown: Option<OnUnknown>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<OnUnknown>)]
+    on_unknown: Option<Option<OnUnknown>>,
 }
 
 impl DestinationRequest {
-    pub fn check(self, settings: &Settings, secret: String) -> Result<Destination, Refusal> {
-        use DestinationType::{Email, Sms, Sqs, Webhook};
-        let only_for = [
-            ("url", self.url.is_some(), &[Webhook][..]),
-            ("headers", self.headers.is_some(), &[Webhook]),
-            ("queue_url", self.queue_url.is_some(), &[Sqs]),
-            ("from", self.from.is_some(), &[Email]),
-            ("on_unknown", self.on_unknown.is_some(), &[Email, Sms]),
-        ];
-        if let Some((field, ..)) = only_for.iter().find(|(_, given, types)| *given && !types.contains(&self.r#type)) {
-            return Err(Refusal::invalid(field, "this type of destination does not take it"));
-        }
-        let target = match self.r#type {
-            Webhook => {
-                let url = self.url.unwrap_or_default().trim().to_owned();
-                settings.guard.check_url(&url).map_err(|why| Refusal::invalid("url", why))?;
-                Target::Webhook { url, headers: check_headers(self.headers.unwrap_or_default())? }
-            }
-            Sqs => Target::Sqs { queue_url: self.queue_url.map(|url| check_queue(url, settings)).transpose()? },
-            Email => match self.from.filter(|from| from.len() <= 320 && is_email_address(sender_address(from))) {
-                Some(from) => Target::Email { from },
-                None => {
-                    return Err(Refusal::invalid(
-                        "from",
-                        "expected \"hello@example.com\" or \"Example <hello@example.com>\"",
-                    ));
-                }
-            },
-            Sms => Target::Sms,
-        };
-        let defaults = Destination::new(target, secret);
-        let destination = Destination {
-            rate_per_second: self.rate_per_second,
-            max_attempts: self.max_attempts.unwrap_or(defaults.max_attempts),
-            timeout: self.timeout.unwrap_or(defaults.timeout),
-            on_unknown: self.on_unknown.unwrap_or_default(),
-            ..defaults
-        };
-        if destination.rate_per_second.is_some_and(|rate| !RATES_PER_SECOND.contains(&rate)) {
-            return Err(Refusal::invalid("rate_per_second", "give 0.00001 to 100000, or leave it out for no limit"));
-        }
-        if !(1..=MAX_ATTEMPTS).contains(&destination.max_attempts) {
-            return Err(Refusal::invalid("max_attempts", format!("give 1 to {MAX_ATTEMPTS}")));
-        }
-        if !(MIN_TIMEOUT_MS..=MAX_TIMEOUT_MS).contains(&destination.timeout.ms()) {
-            return Err(Refusal::invalid("timeout", "give \"100ms\" to \"20s\""));
-        }
-        Ok(destination)
+    pub fn check(self, settings: &Settings) -> Result<Changes, Refusal> {
+        Ok(Changes {
+            r#type: self.r#type,
+            url: if_set(self.url, |url| check_url(&url, settings))?,
+            headers: if_set(self.headers, check_headers)?,
+            queue_url: if_set(self.queue_url, |url| check_queue(url, settings))?,
+            from: if_set(self.from, check_sender)?,
+            rate_per_second: if_set(self.rate_per_second, check_rate)?,
+            max_attempts: if_set(self.max_attempts, check_attempts)?,
+            timeout: if_set(self.timeout, check_timeout)?,
+            on_unknown: self.on_unknown,
+        })
     }
+}
+
+/// Applies `If-Match` and `If-None-Match`, which name a destination by its `ETag` or by its version alone.
+pub fn check_preconditions(headers: &HeaderMap, current: Option<&Destination>) -> Result<(), Refusal> {
+    let versions = |name: HeaderName| {
+        let mut text = String::from_utf8_lossy(headers.get(name)?.as_bytes()).into_owned();
+        if let Some(current) = current {
+            // Any other `ETag` is left as it is, and so matches no version.
+            let mut tags = text.split(',').map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"'));
+            if tags.any(|tag| tag == current.etag()) {
+                text = current.version.to_string();
+            }
+        }
+        Some(Versions::parse(&text))
+    };
+    let preconditions = Preconditions { if_match: versions(IF_MATCH), if_none_match: versions(IF_NONE_MATCH) };
+    let checked = preconditions.check_version(current.map(|current| current.version));
+    checked.map_err(|detail| Refusal::Precondition { current: None, detail })
+}
+
+fn if_set<T>(
+    field: Option<Option<T>>,
+    check: impl FnOnce(T) -> Result<T, Refusal>,
+) -> Result<Option<Option<T>>, Refusal> {
+    match field {
+        Some(Some(value)) => Ok(Some(Some(check(value)?))),
+        absent_or_null => Ok(absent_or_null),
+    }
+}
+
+fn check_url(url: &str, settings: &Settings) -> Result<String, Refusal> {
+    let url = url.trim();
+    settings.guard.check_url(url).map_err(|why| Refusal::invalid("url", why))?;
+    Ok(url.to_owned())
+}
+
+fn check_sender(from: String) -> Result<String, Refusal> {
+    if from.len() > 320 || !is_email_address(sender_address(&from)) {
+        return Err(Refusal::invalid("from", "expected \"hello@example.com\" or \"Example <hello@example.com>\""));
+    }
+    Ok(from)
+}
+
+fn check_rate(rate: f64) -> Result<f64, Refusal> {
+    if !RATES_PER_SECOND.contains(&rate) {
+        return Err(Refusal::invalid("rate_per_second", "give 0.00001 to 100000, or null for no limit"));
+    }
+    Ok(rate)
+}
+
+fn check_attempts(attempts: u32) -> Result<u32, Refusal> {
+    if !(1..=MAX_ATTEMPTS).contains(&attempts) {
+        return Err(Refusal::invalid("max_attempts", format!("give 1 to {MAX_ATTEMPTS}")));
+    }
+    Ok(attempts)
+}
+
+fn check_timeout(timeout: Lapse) -> Result<Lapse, Refusal> {
+    if !(MIN_TIMEOUT_MS..=MAX_TIMEOUT_MS).contains(&timeout.ms()) {
+        return Err(Refusal::invalid("timeout", "give \"100ms\" to \"20s\""));
+    }
+    Ok(timeout)
 }
 
 fn check_headers(headers: BTreeMap<String, String>) -> Result<BTreeMap<String, String>, Refusal> {

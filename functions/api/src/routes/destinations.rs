@@ -1,24 +1,22 @@
-use std::collections::BTreeMap;
-
 use axum::Json;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use sennight_shared::channels::{EventType, Notification, NotificationData, signature};
 use sennight_shared::dispatch::resume_page;
 use sennight_shared::ledger::{Chore, Item, Key, Known, Range};
 use sennight_shared::payload::Payload;
 use sennight_shared::report::Metric;
 use sennight_shared::rules::Refusal;
-use sennight_shared::rules::destination::{Destination, OnUnknown, SECRET_OVERLAP_MS, Target};
+use sennight_shared::rules::destination::Destination;
 use sennight_shared::rules::entry::Verdict;
 use sennight_shared::rules::replay::Mark;
-use sennight_shared::rules::when::Lapse;
 use sennight_shared::time::{Rfc3339, SECOND_MS};
 use sennight_shared::{DeliveryKey, Name};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::destination_request::{DestinationRequest, DestinationType};
+use super::destination_request::{DestinationRequest, check_preconditions};
+use super::destination_view::{DestinationView, view};
 use crate::extract::{Body, Call, Guards, Names, OptionalBody, Query};
 use crate::paging::{List, Pager, Paging};
 use crate::problem::Reply;
@@ -28,64 +26,6 @@ const MISSING: Refusal = Refusal::NotFound("destination");
 const RESUME_PAGES: usize = 50;
 const RESUME_MS: i64 = 10 * SECOND_MS;
 
-#[derive(Serialize, ToSchema)]
-#[schema(as = Destination)]
-pub struct DestinationView {
-    name: Name,
-    r#type: DestinationType,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    url: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    headers: Option<BTreeMap<String, String>>,
-    /// Verifies a webhook's signatures.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    secret: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    queue_url: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    from: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    on_unknown: Option<OnUnknown>,
-    rate_per_second: Option<f64>,
-    max_attempts: u32,
-    timeout: Lapse,
-    paused: bool,
-    /// It has been answering slowly, so the slow queue's workers serve it.
-    slow: bool,
-}
-
-fn view(name: Name, destination: Destination) -> DestinationView {
-    let Destination { target, rate_per_second, max_attempts, timeout, on_unknown, paused, secret, slow_since, .. } =
-        destination;
-    let common = DestinationView {
-        name,
-        r#type: DestinationType::Sms,
-        url: None,
-        headers: None,
-        secret: None,
-        queue_url: None,
-        from: None,
-        on_unknown: target.needs_profile().then_some(on_unknown),
-        rate_per_second,
-        max_attempts,
-        timeout,
-        paused,
-        slow: slow_since.is_some(),
-    };
-    match target {
-        Target::Webhook { url, headers } => DestinationView {
-            r#type: DestinationType::Webhook,
-            url: Some(url),
-            headers: Some(headers),
-            secret: Some(secret),
-            ..common
-        },
-        Target::Sqs { queue_url } => DestinationView { r#type: DestinationType::Sqs, queue_url, ..common },
-        Target::Email { from } => DestinationView { r#type: DestinationType::Email, from: Some(from), ..common },
-        Target::Sms => common,
-    }
-}
-
 /// Create or replace a destination
 #[utoipa::path(put, path = "/v1/destinations/{name}", tag = "destinations", request_body = DestinationRequest, responses(
     (status = 201, description = "Created.", body = DestinationView),
@@ -93,45 +33,74 @@ fn view(name: Name, destination: Destination) -> DestinationView {
 ))]
 pub async fn put_destination(
     call: Call,
-    guards: Guards,
+    headers: HeaderMap,
     Names([name]): Names<1>,
     Body(body): Body<DestinationRequest>,
-) -> Reply<(StatusCode, Json<DestinationView>)> {
+) -> Reply<(StatusCode, DestinationView)> {
     let services = &call.services;
-    let new = body.check(&services.settings, signature::new_secret(&services.random))?;
+    let new = body.check(&services.settings)?.create(signature::new_secret(&services.random))?;
     if new.target.needs_grant() {
         services.ledger.reader().grants(&call.account).await?.check(&new.target)?;
     }
     let put = |slot: &mut Option<Destination>| {
-        // A destination has no versions, so only `*` can match.
-        guards.check_version(slot.as_ref().map(|_| 0))?;
+        check_preconditions(&headers, slot.as_ref())?;
         let status = if slot.is_some() { StatusCode::OK } else { StatusCode::CREATED };
-        let replaced = slot.take().map_or_else(|| new.clone(), |old| old.replaced_by(new.clone()));
-        Ok::<_, Refusal>((status, Json(view(name.clone(), slot.insert(replaced).clone()))))
+        let destination = slot.get_or_insert_with(|| new.clone());
+        destination.replace(new.clone());
+        Ok::<_, Refusal>((status, view(&call, name.clone(), destination.clone())))
     };
     Ok(services.ledger.change(&Key::destination(&call.account, &name), Known::Unread, put).await?.result?)
+}
+
+/// Change some of a destination's settings
+#[utoipa::path(patch, path = "/v1/destinations/{name}", tag = "destinations", request_body = DestinationRequest, responses((status = 200, description = "Changed.", body = DestinationView)))]
+pub async fn patch_destination(
+    call: Call,
+    headers: HeaderMap,
+    Names([name]): Names<1>,
+    Body(body): Body<DestinationRequest>,
+) -> Reply<DestinationView> {
+    let changes = body.check(&call.services.settings)?;
+    let grants = call.services.ledger.reader().grants(&call.account).await?;
+    let patch = |destination: &mut Destination| {
+        check_preconditions(&headers, Some(destination))?;
+        let old_target = destination.target.clone();
+        destination.patch(&changes)?;
+        if destination.target == old_target { Ok(()) } else { grants.check(&destination.target) }
+    };
+    change(&call, &name, patch).await
 }
 
 async fn read(call: &Call, name: &Name) -> Reply<Destination> {
     Ok(call.services.ledger.get(&Key::destination(&call.account, name)).await?.ok_or(MISSING)?.value)
 }
 
-async fn change(call: &Call, name: &Name, edit: impl Fn(&mut Destination)) -> Reply<Json<DestinationView>> {
-    let key = Key::destination(&call.account, name);
-    let changed = call.services.ledger.change(&key, Known::Unread, |slot| slot.as_mut().map(&edit)).await?;
-    Ok(Json(view(name.clone(), changed.after.ok_or(MISSING)?.value)))
+/// Stores nothing if `edit` refuses, whatever it had done by then.
+async fn change(
+    call: &Call,
+    name: &Name,
+    edit: impl Fn(&mut Destination) -> Result<(), Refusal>,
+) -> Reply<DestinationView> {
+    let decide = |slot: &mut Option<Destination>| {
+        let mut destination = slot.clone().ok_or(MISSING)?;
+        edit(&mut destination)?;
+        *slot = Some(destination.clone());
+        Ok::<_, Refusal>(view(call, name.clone(), destination))
+    };
+    Ok(call.services.ledger.change(&Key::destination(&call.account, name), Known::Unread, decide).await?.result?)
 }
 
 /// Read a destination
 #[utoipa::path(get, path = "/v1/destinations/{name}", tag = "destinations", responses((status = 200, description = "The destination.", body = DestinationView)))]
-pub async fn get_destination(call: Call, Names([name]): Names<1>) -> Reply<Json<DestinationView>> {
-    Ok(Json(view(name.clone(), read(&call, &name).await?)))
+pub async fn get_destination(call: Call, Names([name]): Names<1>) -> Reply<DestinationView> {
+    Ok(view(&call, name.clone(), read(&call, &name).await?))
 }
 
 /// List destinations
 #[utoipa::path(get, path = "/v1/destinations", tag = "destinations", params(Paging), responses((status = 200, description = "In order of name.", body = List<DestinationView>)))]
 pub async fn list_destinations(call: Call, Query(paging): Query<Paging>) -> Reply<Json<List<DestinationView>>> {
-    let pick = |item: &Item| item.key.destination_name().map(|name| Ok(view(name, item.decode()?.value))).transpose();
+    let pick =
+        |item: &Item| item.key.destination_name().map(|name| Ok(view(&call, name, item.decode()?.value))).transpose();
     Ok(Json(
         Pager::new(&call, "destinations".to_owned(), paging)?
             .collect(&Range::destinations(&call.account), pick)
@@ -141,24 +110,30 @@ pub async fn list_destinations(call: Call, Query(paging): Query<Paging>) -> Repl
 
 /// Delete a destination
 #[utoipa::path(delete, path = "/v1/destinations/{name}", tag = "destinations", responses((status = 200, description = "Deleted. What falls due for it becomes a dead letter.", body = DestinationView)))]
-pub async fn delete_destination(call: Call, Names([name]): Names<1>) -> Reply<Json<DestinationView>> {
-    ask_promoter_to_resume(&call, &name).await?;
-    let deleted =
-        call.services.ledger.change(&Key::destination(&call.account, &name), Known::Unread, Option::take).await?;
-    Ok(Json(view(name, deleted.result.ok_or(MISSING)?)))
+pub async fn delete_destination(call: Call, headers: HeaderMap, Names([name]): Names<1>) -> Reply<DestinationView> {
+    ask_promoter_to_resume(&call, &name, &headers).await?;
+    let delete = |slot: &mut Option<Destination>| {
+        check_preconditions(&headers, Some(slot.as_ref().ok_or(MISSING)?))?;
+        slot.take().ok_or(MISSING)
+    };
+    let deleted = call.services.ledger.change(&Key::destination(&call.account, &name), Known::Unread, delete).await?;
+    Ok(view(&call, name, deleted.result?))
 }
 
 /// Pause a destination
 #[utoipa::path(post, path = "/v1/destinations/{name}/pause", tag = "destinations", responses((status = 200, description = "Paused. Deliveries wait, at no cost in attempts.", body = DestinationView)))]
-pub async fn pause_destination(call: Call, Names([name]): Names<1>) -> Reply<Json<DestinationView>> {
-    change(&call, &name, |destination| destination.paused = true).await
+pub async fn pause_destination(call: Call, headers: HeaderMap, Names([name]): Names<1>) -> Reply<DestinationView> {
+    change(&call, &name, |destination| check_preconditions(&headers, Some(destination)).map(|()| destination.pause()))
+        .await
 }
 
 /// Resume a destination
 #[utoipa::path(post, path = "/v1/destinations/{name}/resume", tag = "destinations", responses((status = 200, description = "Resumed. What waited is sent.", body = DestinationView)))]
-pub async fn resume_destination(call: Call, Names([name]): Names<1>) -> Reply<Json<DestinationView>> {
-    ask_promoter_to_resume(&call, &name).await?;
-    let resumed = change(&call, &name, |destination| destination.paused = false).await?;
+pub async fn resume_destination(call: Call, headers: HeaderMap, Names([name]): Names<1>) -> Reply<DestinationView> {
+    ask_promoter_to_resume(&call, &name, &headers).await?;
+    let resume =
+        |destination: &mut Destination| check_preconditions(&headers, Some(destination)).map(|()| destination.resume());
+    let resumed = change(&call, &name, resume).await?;
     let (stop_at, mut after) = (call.services.clock.now() + RESUME_MS, None);
     for _ in 0..RESUME_PAGES {
         let page = resume_page(&call.services, &call.report, &call.account, &name, after.as_ref()).await;
@@ -174,25 +149,28 @@ pub async fn resume_destination(call: Call, Names([name]): Names<1>) -> Reply<Js
 }
 
 /// Comes before the pause ends, because rows that wait have no ticket and nothing else would ever look at them.
-async fn ask_promoter_to_resume(call: &Call, name: &Name) -> Reply<()> {
-    read(call, name).await?;
+async fn ask_promoter_to_resume(call: &Call, name: &Name, headers: &HeaderMap) -> Reply<()> {
+    check_preconditions(headers, Some(&read(call, name).await?))?;
     Ok(call.services.ledger.ask_for(Chore::Resume { account: call.account.clone(), destination: name.clone() }).await?)
 }
 
 /// Give a webhook a new secret
 #[utoipa::path(post, path = "/v1/destinations/{name}/rotate-secret", tag = "destinations", responses((status = 200, description = "Rotated. Both secrets sign for 24 hours.", body = DestinationView)))]
-pub async fn rotate_secret(call: Call, Names([name]): Names<1>, guards: Guards) -> Reply<Json<DestinationView>> {
-    if !matches!(read(&call, &name).await?.target, Target::Webhook { .. }) {
-        return Err(Refusal::invalid("name", "only a webhook has a secret").into());
-    }
-    let (secret, mark) =
-        (signature::new_secret(&call.services.random), guards.idempotency_key.map(|key| Mark::new(&key, "rotate")));
+pub async fn rotate_secret(
+    call: Call,
+    headers: HeaderMap,
+    Names([name]): Names<1>,
+    guards: Guards,
+) -> Reply<DestinationView> {
+    let secret = signature::new_secret(&call.services.random);
+    let mark = guards.idempotency_key.map(|key| Mark::new(&key, "rotate"));
     let rotate = |destination: &mut Destination| {
-        if destination.secret != secret && (mark.is_none() || mark != destination.last_rotation) {
-            let old = std::mem::replace(&mut destination.secret, secret.clone());
-            (destination.old_secret, destination.last_rotation) =
-                (Some((old, call.services.clock.now() + SECRET_OVERLAP_MS)), mark);
+        // Before the preconditions, because a repeat names the version that its first try replaced.
+        if destination.has_rotated(&secret, mark) {
+            return Ok(());
         }
+        check_preconditions(&headers, Some(destination))?;
+        destination.rotate_secret(secret.clone(), mark, call.services.clock.now())
     };
     change(&call, &name, rotate).await
 }

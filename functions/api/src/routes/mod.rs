@@ -1,6 +1,7 @@
 mod batch;
 mod dead_letters;
 mod destination_request;
+mod destination_view;
 mod destinations;
 mod export;
 mod holds;
@@ -33,7 +34,12 @@ pub fn all() -> OpenApiRouter<Arc<Services>> {
         .routes(routes!(holds::list_hold_deliveries))
         .routes(routes!(users::put_profile, users::get_profile, users::patch_profile, users::erase_user))
         .routes(routes!(batch::batch))
-        .routes(routes!(destinations::put_destination, destinations::get_destination, destinations::delete_destination))
+        .routes(routes!(
+            destinations::put_destination,
+            destinations::get_destination,
+            destinations::patch_destination,
+            destinations::delete_destination
+        ))
         .routes(routes!(destinations::list_destinations))
         .routes(routes!(destinations::pause_destination))
         .routes(routes!(destinations::resume_destination))

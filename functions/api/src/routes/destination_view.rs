@@ -1,0 +1,86 @@
+//! A destination as replies show it.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::http::header::ETAG;
+use axum::response::{IntoResponse, Response};
+use sennight_shared::Name;
+use sennight_shared::rules::destination::{Destination, OnUnknown, Target};
+use sennight_shared::rules::destination_change::DestinationType;
+use sennight_shared::rules::when::Lapse;
+use sennight_shared::time::Rfc3339;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::extract::Call;
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Destination)]
+pub struct DestinationView {
+    name: Name,
+    /// Counts your changes, from 1.
+    version: u32,
+    /// The `ETag`, for `If-Match`. Unlike `version`, it tells this destination from a deleted one of the same name.
+    etag: String,
+    r#type: DestinationType,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    headers: Option<BTreeMap<String, String>>,
+    /// Verifies a webhook's signatures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secret: Option<String>,
+    /// When the secret before the last rotation stops signing. Absent if only `secret` signs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old_secret_until: Option<Rfc3339>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    queue_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    on_unknown: Option<OnUnknown>,
+    rate_per_second: Option<f64>,
+    max_attempts: u32,
+    timeout: Lapse,
+    paused: bool,
+    /// It has been answering slowly, so the slow queue's workers serve it.
+    slow: bool,
+}
+
+pub fn view(call: &Call, name: Name, destination: Destination) -> DestinationView {
+    let old_secret_until = destination.old_secret_until(call.services.clock.now()).map(Rfc3339);
+    let common = DestinationView {
+        name,
+        version: destination.version,
+        etag: destination.etag(),
+        r#type: destination.target.r#type(),
+        url: None,
+        headers: None,
+        secret: None,
+        old_secret_until: None,
+        queue_url: None,
+        from: None,
+        on_unknown: destination.target.needs_profile().then_some(destination.on_unknown),
+        rate_per_second: destination.rate_per_second,
+        max_attempts: destination.max_attempts,
+        timeout: destination.timeout,
+        paused: destination.paused,
+        slow: destination.slow_since.is_some(),
+    };
+    match destination.target {
+        Target::Webhook { url, headers } => {
+            let secret = Some(destination.secret);
+            DestinationView { url: Some(url), headers: Some(headers), secret, old_secret_until, ..common }
+        }
+        Target::Sqs { queue_url } => DestinationView { queue_url, ..common },
+        Target::Email { from } => DestinationView { from: Some(from), ..common },
+        Target::Sms => common,
+    }
+}
+
+impl IntoResponse for DestinationView {
+    fn into_response(self) -> Response {
+        ([(ETAG, format!("\"{}\"", self.etag))], Json(self)).into_response()
+    }
+}
