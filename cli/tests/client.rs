@@ -363,3 +363,20 @@ fn completions_know_the_subcommands() {
         assert!(Home::new().run(&["completions", shell]).ok().contains("rotate-secret"), "{shell}");
     }
 }
+
+#[test]
+fn editing_a_destination_changes_only_the_settings_that_are_given() {
+    let dev = Dev::start();
+    dev.run(&words("destinations put d --webhook http://127.0.0.1:9/a -H X-Team=billing --timeout 3s")).ok();
+    let edit = |flags: &str| dev.run(&words(&format!("destinations edit d --json {flags}")));
+    let edited = edit("--rate 5 --clear timeout").json();
+    assert_eq!(edited["url"], "http://127.0.0.1:9/a");
+    assert_eq!(edited["headers"], json!({"X-Team": "billing"}));
+    assert_eq!(edited["rate_per_second"], 5.0);
+    assert_eq!(edited["timeout"], "10s");
+    edit("--queue http://127.0.0.1:9/1/jobs").ok();
+    assert!(edit("--outbox").json()["queue_url"].is_null());
+    edit("--rate 1 --clear rate").fails_saying("both set and cleared");
+    dev.run(&words("destinations edit d")).fails_saying("nothing to change");
+    dev.run(&words("destinations edit other --rate 1")).fails_saying("no such destination");
+}

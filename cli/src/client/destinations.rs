@@ -1,19 +1,18 @@
 //! `sennight destinations`.
 
-use std::collections::BTreeMap;
+mod settings;
 
 use anyhow::{Context, ensure};
 use reqwest::Method;
 use sennight_shared::Name;
 use sennight_shared::payload::Payload;
-use sennight_shared::rules::when::Lapse;
 use serde::{Deserialize, Serialize};
 
+use self::settings::{Edit, Put, Settings};
 use super::api::{Api, Json};
 use super::connection::Connection;
 use super::replies::{read, read_all};
 use super::schedule::parse_payload;
-use super::spelling;
 use super::wording::{joined, span};
 use crate::output;
 
@@ -39,6 +38,7 @@ enum Action {
     #[command(alias = "ls")]
     List,
     Put(Box<Put>),
+    Edit(Box<Edit>),
     /// Show one, with a webhook's signing secret
     #[command(alias = "get")]
     Show {
@@ -63,7 +63,7 @@ enum Action {
         #[command(flatten)]
         sample: Sample,
     },
-    /// Give a webhook a new secret. The old one signs too for 24 hours
+    /// Give a webhook a new secret. The old one signs too for 24 hours, and any older one stops at once
     RotateSecret {
         name: Name,
     },
@@ -77,91 +77,6 @@ struct Sample {
     /// Sent in place of a sample
     #[arg(long, value_name = "JSON", value_parser = parse_payload)]
     payload: Option<Payload>,
-}
-
-/// Create a destination, or replace all of its settings
-#[derive(clap::Args)]
-#[command(
-    aliases = ["add", "set", "create"],
-    group = clap::ArgGroup::new("type").args(["webhook", "queue", "outbox", "email_from", "sms"]).required(true),
-    after_help = "Examples:
-  sennight destinations put default --webhook https://example.com/hooks --header 'X-Team: billing' --rate 20
-  sennight destinations put private --outbox
-  sennight destinations put mail --email-from 'Shop <hello@example.com>'"
-)]
-struct Put {
-    name: Name,
-    /// Send signed POSTs to this address
-    #[arg(long, value_name = "URL")]
-    webhook: Option<String>,
-    /// Send to this SQS queue
-    #[arg(long, value_name = "URL")]
-    queue: Option<String>,
-    /// Send to the stack's outbox queue
-    #[arg(long)]
-    outbox: bool,
-    /// Send email from this address, to the one in each user's profile
-    #[arg(long, value_name = "ADDRESS")]
-    email_from: Option<String>,
-    /// Send text messages to the number in each user's profile
-    #[arg(long)]
-    sms: bool,
-    /// A header for a webhook's requests. Repeat it for more
-    #[arg(long = "header", short = 'H', value_name = "NAME: VALUE", value_parser = parse_header)]
-    headers: Vec<(String, String)>,
-    /// At most this many attempts a second; fractions work
-    #[arg(long, visible_alias = "rate", value_name = "N", value_parser = parse_rate)]
-    rate_per_second: Option<f64>,
-    /// Give up after this many attempts [default: 12]
-    #[arg(long, value_name = "N")]
-    max_attempts: Option<u32>,
-    /// How long one attempt may take, up to 20s [default: 10s]
-    #[arg(long, value_name = "DURATION", value_parser = spelling::lapse)]
-    timeout: Option<Lapse>,
-    /// What becomes of an email or SMS that may or may not have gone out [default: dead]
-    #[arg(long, value_parser = ["dead", "retry"])]
-    on_unknown: Option<String>,
-}
-
-fn parse_header(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once([':', '=']).ok_or("expected a header such as 'X-Team: billing'")?;
-    Ok((name.trim().to_owned(), value.trim().to_owned()))
-}
-
-/// JSON would turn `NaN` and `inf` into null, which means no limit.
-fn parse_rate(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|rate: &f64| rate.is_finite()).ok_or("expected a number such as 20 or 0.5")
-}
-
-/// What a request sets and a reply repeats.
-#[derive(Serialize, Deserialize)]
-struct Settings {
-    r#type: String,
-    url: Option<String>,
-    headers: Option<BTreeMap<String, String>>,
-    queue_url: Option<String>,
-    from: Option<String>,
-    rate_per_second: Option<f64>,
-    max_attempts: Option<u32>,
-    timeout: Option<Lapse>,
-    on_unknown: Option<String>,
-}
-
-impl From<Put> for Settings {
-    fn from(put: Put) -> Self {
-        let types = [("webhook", put.webhook.is_some()), ("email", put.email_from.is_some()), ("sms", put.sms)];
-        Self {
-            r#type: types.iter().find(|(_, given)| *given).map_or("sqs", |(name, _)| name).to_owned(),
-            url: put.webhook,
-            headers: (!put.headers.is_empty()).then(|| put.headers.into_iter().collect()),
-            queue_url: put.queue,
-            from: put.email_from,
-            rate_per_second: put.rate_per_second,
-            max_attempts: put.max_attempts,
-            timeout: put.timeout,
-            on_unknown: put.on_unknown,
-        }
-    }
 }
 
 #[derive(Deserialize)]
@@ -182,7 +97,7 @@ impl Destination {
 
     fn target(&self) -> Option<String> {
         let Settings { r#type, url, queue_url, from, .. } = &self.settings;
-        let outbox = (r#type == "sqs").then(|| "the outbox".to_owned());
+        let outbox = (r#type.as_deref() == Some("sqs")).then(|| "the outbox".to_owned());
         url.clone().or(queue_url.clone()).or(from.as_ref().map(|from| format!("from {from}"))).or(outbox)
     }
 
@@ -196,7 +111,7 @@ impl Destination {
         let header_names = headers.as_ref().filter(|all| !all.is_empty()).map(|all| joined(all.keys(), ", "));
         output::fields([
             ("Destination", Some(self.name.clone())),
-            ("Type", Some(r#type.clone())),
+            ("Type", r#type.clone()),
             ("State", Some(self.state())),
             ("Target", self.target()),
             ("Headers", header_names),
@@ -220,7 +135,8 @@ impl Destinations {
             Action::Test { name, sample } => {
                 return report_test(&call(Method::POST, &name, &["test"]).body(&sample).once().send().await?, json);
             }
-            Action::Put(put) => (call(Method::PUT, &put.name, &[]).body(&Settings::from(*put)), None),
+            Action::Put(put) => (call(Method::PUT, &put.name, &[]).body(&Settings::from(put.flags)), None),
+            Action::Edit(edit) => (call(Method::PATCH, &edit.name, &[]).body(&edit.into_body()?), None),
             Action::Show { name } => (call(Method::GET, &name, &[]), None),
             Action::RotateSecret { name } => (call(Method::POST, &name, &["rotate-secret"]), None),
             Action::Delete { name } => (call(Method::DELETE, &name, &[]), Some("deleted")),
@@ -243,7 +159,13 @@ async fn list(api: &Api, json: bool) -> anyhow::Result<()> {
         return output::items(&items);
     }
     let rows = read_all::<Destination>(&items)?.into_iter().map(|one| {
-        [one.name.clone(), one.settings.r#type.clone(), one.state(), one.rate(), one.target().unwrap_or_default()]
+        [
+            one.name.clone(),
+            one.settings.r#type.clone().unwrap_or_default(),
+            one.state(),
+            one.rate(),
+            one.target().unwrap_or_default(),
+        ]
     });
     output::table(["NAME", "TYPE", "STATE", "RATE", "TARGET"], rows)
 }
