@@ -2,7 +2,7 @@
 
 use anyhow::{anyhow, ensure};
 use sennight_local::bill::{AWS_CALL_MS, Meter};
-use sennight_local::cohort::{Cohort, Measured, RECEIVER_MS};
+use sennight_local::cost_sample::{CostSample, Measured, RECEIVER_MS};
 use sennight_local::function::{ALARMED_METRICS, Function};
 use sennight_local::prices;
 use sennight_shared::payload::MAX_PAYLOAD_BYTES;
@@ -95,7 +95,7 @@ impl Cost {
             "--batch: that many payloads do not fit in one request"
         );
         let together = self.together.unwrap_or(self.batch.into());
-        let sound = Cohort {
+        let sound = CostSample {
             size: self.per_month.min(SAMPLE),
             lead_ms: self.lead.ms(),
             batch: self.batch.into(),
@@ -104,8 +104,8 @@ impl Cost {
             payload_bytes: self.payload_bytes,
             failure_rate: 0.0,
         };
-        // What failures cost is the difference between the same cohort with them and without.
-        let failing = Cohort { failure_rate: self.failure_rate, ..sound };
+        // What failures cost is the difference between the same sample with them and without.
+        let failing = CostSample { failure_rate: self.failure_rate, ..sound };
         let failing = (self.failure_rate > 0.0).then(|| std::thread::spawn(move || failing.measure()));
         let measured = sound.measure()?;
         let failing =

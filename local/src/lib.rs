@@ -6,7 +6,7 @@
 pub mod aws;
 pub mod bill;
 pub mod clock;
-pub mod cohort;
+pub mod cost_sample;
 mod disk;
 pub mod dynamo;
 mod exchange;

@@ -140,7 +140,7 @@ async fn until_next_sweep(stack: &Stack) {
         if at <= now {
             return;
         }
-        select(clock.sleep_until(at), pin!(dynamo.wake_lowered().notified())).await;
+        select(clock.sleep_until(at), pin!(dynamo.wake_moved_earlier().notified())).await;
         if clock.is_held() {
             earliest = earliest.max((clock.now() - 1).next_multiple_of(MINUTE_MS));
         }

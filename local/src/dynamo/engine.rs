@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use super::definition::table_definition;
 use super::direct::{Call, internal};
-use super::floors::{Floors, number};
+use super::earliest_work::{EarliestWork, number};
 use crate::STACK_NAME;
 use crate::bill::Meter;
 use crate::disk::Syncer;
@@ -34,7 +34,7 @@ pub struct Engine {
     _syncer: Option<Syncer>,
     storage: Storage,
     meter: Arc<Meter>,
-    floors: Arc<Floors>,
+    earliest_work: Arc<EarliestWork>,
     transaction_tokens: VecDeque<String>,
 }
 
@@ -73,7 +73,7 @@ impl Units for Vec<ConsumedCapacity> {
 }
 
 impl Engine {
-    pub fn open(file: Option<&Path>, meter: &Arc<Meter>, floors: &Arc<Floors>) -> anyhow::Result<Self> {
+    pub fn open(file: Option<&Path>, meter: &Arc<Meter>, earliest_work: &Arc<EarliestWork>) -> anyhow::Result<Self> {
         let storage = match file {
             Some(file) => Storage::new(file.to_str().context("the data folder's path is not UTF-8")?)?,
             None => Storage::memory()?,
@@ -82,7 +82,13 @@ impl Engine {
         if storage.get_table_metadata(STACK_NAME)?.is_none() {
             run(create_table::execute(&storage, serde_json::from_value(table_definition())?))?;
         }
-        Ok(Self { _syncer, storage, meter: meter.clone(), floors: floors.clone(), transaction_tokens: VecDeque::new() })
+        Ok(Self {
+            _syncer,
+            storage,
+            meter: meter.clone(),
+            earliest_work: earliest_work.clone(),
+            transaction_tokens: VecDeque::new(),
+        })
     }
 
     pub fn respond(&mut self, operation: &str, body: &[u8]) -> Response {
@@ -99,7 +105,7 @@ impl Engine {
     }
 
     pub(super) fn answer_directly(&self, call: Call) -> Result<String> {
-        call.writes().iter().for_each(|write| self.floors.lower_to(&write.item));
+        call.writes().iter().for_each(|write| self.earliest_work.note_item(&write.item));
         let (reads, mut units) = (call.writes().is_empty(), 0.0);
         let answer = call.answer(&self.storage, &mut units);
         self.meter.add(|usage| *if reads { &mut usage.read_units } else { &mut usage.write_units } += units);
@@ -107,7 +113,7 @@ impl Engine {
     }
 
     pub(super) fn answer(&mut self, operation: &str, body: &[u8]) -> Result<String> {
-        let (storage, floors) = (&self.storage, &self.floors);
+        let (storage, earliest_work) = (&self.storage, &self.earliest_work);
         // `$prepare` sees the request first, and returns the units to bill if it fails its condition.
         macro_rules! metered {
             ($action:ident :: $request:ident, $units:ident, $prepare:expr) => {{
@@ -128,11 +134,11 @@ impl Engine {
             }};
         }
         let note_put = |item: &Item| {
-            floors.lower_to(item);
+            earliest_work.note_item(item);
             write_capacity_units(item_size(item))
         };
         let note_outside_writes = || {
-            floors.forget();
+            earliest_work.forget();
             0.0
         };
         match operation {
@@ -188,10 +194,10 @@ impl Engine {
         Ok(run(query::execute(&self.storage, from_json(request)?))?.items.unwrap_or_default())
     }
 
-    pub fn raise_wake_floors(&self, now: Moment) {
-        for (lane, floor) in self.floors.wake.lock().iter_mut().filter(|(_, floor)| **floor <= now) {
+    pub fn refresh_earliest_wakes(&self, now: Moment) {
+        for (lane, earliest) in self.earliest_work.wake.lock().iter_mut().filter(|(_, earliest)| **earliest <= now) {
             if let Ok(items) = self.first_in_lane(lane, 1) {
-                *floor = Moment(items.first().and_then(|item| number(item, attribute::WAKE)).unwrap_or(i64::MAX));
+                *earliest = Moment(items.first().and_then(|item| number(item, attribute::WAKE)).unwrap_or(i64::MAX));
             }
         }
     }
@@ -211,7 +217,7 @@ impl Engine {
                         from_json(json!({"TableName": STACK_NAME, "Key": item}))?,
                     ))?;
                 }
-                _ => self.floors.lower_to(&item),
+                _ => self.earliest_work.note_item(&item),
             }
         }
         Ok(page.last_evaluated_key)

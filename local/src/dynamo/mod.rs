@@ -2,8 +2,8 @@
 
 mod definition;
 mod direct;
+mod earliest_work;
 mod engine;
-mod floors;
 #[cfg(test)]
 mod tests;
 
@@ -18,8 +18,8 @@ use sennight_shared::ledger::attribute;
 use tokio::sync::Notify;
 
 pub use self::definition::table_definition;
+use self::earliest_work::EarliestWork;
 use self::engine::Engine;
-use self::floors::Floors;
 use crate::bill::Meter;
 use crate::clock::MovableClock;
 use crate::exchange::{Request, Response};
@@ -28,7 +28,7 @@ type Job = Box<dyn FnOnce() + Send>;
 
 pub struct Dynamo {
     engine: Arc<Mutex<Engine>>,
-    floors: Arc<Floors>,
+    earliest_work: Arc<EarliestWork>,
     thread: Option<mpsc::Sender<Job>>,
     clock: MovableClock,
 }
@@ -40,14 +40,14 @@ impl Dynamo {
         meter: &Arc<Meter>,
         own_thread: bool,
     ) -> anyhow::Result<Self> {
-        let floors = Arc::new(Floors::unknown());
-        let engine = Arc::new(Mutex::new(Engine::open(file, meter, &floors)?));
+        let earliest_work = Arc::new(EarliestWork::unknown());
+        let engine = Arc::new(Mutex::new(Engine::open(file, meter, &earliest_work)?));
         let thread = own_thread.then(|| {
             let (sender, jobs) = mpsc::channel::<Job>();
             std::thread::spawn(move || jobs.into_iter().for_each(|job| job()));
             sender
         });
-        Ok(Self { engine, floors, thread, clock: clock.clone() })
+        Ok(Self { engine, earliest_work, thread, clock: clock.clone() })
     }
 
     async fn with_engine<T: Send + 'static>(&self, job: impl FnOnce(&mut Engine) -> T + Send + 'static) -> T {
@@ -72,14 +72,14 @@ impl Dynamo {
 
     /// No sweep would find anything before this.
     pub(crate) async fn next_wake(&self, now: Moment) -> Moment {
-        if self.floors.next_wake() <= now {
-            self.with_engine(move |engine| engine.raise_wake_floors(now)).await;
+        if self.earliest_work.next_wake() <= now {
+            self.with_engine(move |engine| engine.refresh_earliest_wakes(now)).await;
         }
-        self.floors.next_wake()
+        self.earliest_work.next_wake()
     }
 
-    pub(crate) fn wake_lowered(&self) -> &Notify {
-        &self.floors.wake_lowered
+    pub(crate) fn wake_moved_earlier(&self) -> &Notify {
+        &self.earliest_work.wake_moved_earlier
     }
 
     /// The rows in these lanes of the index, counting `limit` at most in each, and whether that was all. It is not billed.
@@ -95,18 +95,18 @@ impl Dynamo {
     /// Deletes the items whose TTL has passed, a page at a time so that deliveries go on meanwhile.
     pub(crate) async fn expire(&self, now: Moment) {
         {
-            let mut floor_s = self.floors.expiry_s.lock();
-            if *floor_s > now.epoch_s() {
+            let mut earliest_s = self.earliest_work.expiry_s.lock();
+            if *earliest_s > now.epoch_s() {
                 return;
             }
-            *floor_s = i64::MAX;
+            *earliest_s = i64::MAX;
         }
         let mut after = None;
         loop {
             match self.with_engine(move |engine| engine.expire_page(now, after)).await {
                 Ok(None) => return,
                 Ok(next) => after = next,
-                Err(_) => return *self.floors.expiry_s.lock() = 0,
+                Err(_) => return *self.earliest_work.expiry_s.lock() = 0,
             }
         }
     }

@@ -6,8 +6,8 @@ use sennight_shared::random::Random;
 use serde_json::{Value, json};
 
 use super::direct::Call;
+use super::earliest_work::EarliestWork;
 use super::engine::Engine;
-use super::floors::Floors;
 use crate::STACK_NAME;
 use crate::bill::Meter;
 
@@ -21,7 +21,7 @@ struct Side {
 impl Side {
     fn new(direct: bool) -> Self {
         let meter = Arc::new(Meter::new(Moment(0)));
-        Self { engine: Engine::open(None, &meter, &Arc::new(Floors::unknown())).unwrap(), meter, direct }
+        Self { engine: Engine::open(None, &meter, &Arc::new(EarliestWork::unknown())).unwrap(), meter, direct }
     }
 
     /// The answer or the error, and the read and write units.

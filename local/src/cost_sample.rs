@@ -27,12 +27,12 @@ use crate::hooks::Hooks;
 use crate::{DEV_ACCOUNT, Options, Stack};
 
 pub const RECEIVER_MS: i64 = 50;
-const KEY: &str = "cohort";
+const KEY: &str = "sample";
 /// Keys, revisions and attribute names, and DynamoDB's own 100 bytes for each item.
 const ITEM_OVERHEAD_BYTES: usize = 250;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Cohort {
+pub struct CostSample {
     pub size: usize,
     pub lead_ms: i64,
     /// Reminders in one request.
@@ -98,7 +98,7 @@ impl Poster for Surroundings {
     }
 }
 
-impl Cohort {
+impl CostSample {
     pub fn measure(self) -> anyhow::Result<Measured> {
         let clock = MovableClock::held_at("2027-01-01T00:00:00.123Z".parse()?);
         let (random, failure_rate) = (Random::seeded(1), self.failure_rate);

@@ -9,10 +9,10 @@ use sennight_shared::ledger::{WakeLane, attribute};
 use tokio::sync::Notify;
 
 /// No item is earlier than these. They may be too early, never too late.
-pub struct Floors {
+pub struct EarliestWork {
     pub wake: Mutex<BTreeMap<String, Moment>>,
     pub expiry_s: Mutex<i64>,
-    pub wake_lowered: Notify,
+    pub wake_moved_earlier: Notify,
 }
 
 pub fn number(item: &Item, name: &str) -> Option<i64> {
@@ -22,34 +22,34 @@ pub fn number(item: &Item, name: &str) -> Option<i64> {
     }
 }
 
-impl Floors {
+impl EarliestWork {
     pub fn unknown() -> Self {
         let wake = WakeLane::swept().map(|lane| (lane.name(), Moment(0))).collect();
-        Self { wake: Mutex::new(wake), expiry_s: Mutex::new(0), wake_lowered: Notify::new() }
+        Self { wake: Mutex::new(wake), expiry_s: Mutex::new(0), wake_moved_earlier: Notify::new() }
     }
 
     pub fn next_wake(&self) -> Moment {
         self.wake.lock().values().copied().min().unwrap_or(Moment(0))
     }
 
-    pub fn lower_to(&self, item: &Item) {
+    pub fn note_item(&self, item: &Item) {
         if let Some(expiry_s) = number(item, attribute::EXPIRES) {
-            let mut floor = self.expiry_s.lock();
-            *floor = expiry_s.min(*floor);
+            let mut earliest = self.expiry_s.lock();
+            *earliest = expiry_s.min(*earliest);
         }
         if let (Some(AttributeValue::S(lane)), Some(wake)) =
             (item.get(attribute::WAKE_LANE), number(item, attribute::WAKE))
-            && let Some(floor) = self.wake.lock().get_mut(lane).filter(|floor| wake < floor.0)
+            && let Some(earliest) = self.wake.lock().get_mut(lane).filter(|earliest| wake < earliest.0)
         {
-            *floor = Moment(wake);
-            self.wake_lowered.notify_one();
+            *earliest = Moment(wake);
+            self.wake_moved_earlier.notify_one();
         }
     }
 
     /// For writes that only outside tools make.
     pub fn forget(&self) {
         *self.expiry_s.lock() = 0;
-        self.wake.lock().values_mut().for_each(|floor| *floor = Moment(0));
-        self.wake_lowered.notify_one();
+        self.wake.lock().values_mut().for_each(|earliest| *earliest = Moment(0));
+        self.wake_moved_earlier.notify_one();
     }
 }
