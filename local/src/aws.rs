@@ -1,7 +1,6 @@
 //! The services behind one endpoint: a request in AWS's own protocols goes to the model that answers it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use sennight_shared::clock::Clock;
@@ -9,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::bill::Meter;
 use crate::clock::MovableClock;
+use crate::data_file::DataFile;
 use crate::dynamo::Dynamo;
 use crate::exchange::form;
 pub use crate::exchange::{Request, Response, Service};
@@ -26,16 +26,16 @@ pub struct Aws {
 impl Aws {
     /// In memory, or in the folder `data`.
     pub(crate) fn open(options: &crate::Options) -> anyhow::Result<Self> {
-        let (clock, data) = (options.clock.clone(), options.data.as_deref());
-        let file = |name: &str| data.map(|folder: &Path| folder.join(name));
+        let clock = options.clock.clone();
+        let file = |name: &str| Some(DataFile::new(options.data.as_ref()?.join(name), options.hooks.clone()));
+        let table_file = file("dynamodb.sqlite");
+        let queue_file = file("sqs.sqlite");
         let meter = Arc::new(Meter::new(clock.now()));
-        Ok(Self {
-            dynamo: Dynamo::open(file("dynamodb.sqlite").as_deref(), &clock, &meter, options.database_thread)?,
-            sqs: Sqs::open(file("sqs.sqlite").as_deref(), &options.aws_url, &clock, &meter)?,
-            inbox: Inbox::new(options.on_arrival.clone()),
-            clock,
-            meter,
-        })
+        let dynamo = Dynamo::open(table_file.as_ref(), &clock, &meter, options.database_thread);
+        let dynamo = dynamo.map_err(|error| naming(table_file, error))?;
+        let sqs = Sqs::open(queue_file.as_ref(), &options.aws_url, &clock, &meter);
+        let sqs = sqs.map_err(|error| naming(queue_file, error))?;
+        Ok(Self { dynamo, sqs, inbox: Inbox::new(options.on_arrival.clone()), clock, meter })
     }
 
     pub async fn call(&self, request: Request) -> Response {
@@ -76,5 +76,12 @@ impl Aws {
         Response::ok(format!(
             "<PublishResponse><PublishResult><MessageId>{id}</MessageId></PublishResult></PublishResponse>"
         ))
+    }
+}
+
+fn naming(file: Option<Arc<DataFile>>, error: anyhow::Error) -> anyhow::Error {
+    match file {
+        Some(file) => file.cannot_open(error),
+        None => error,
     }
 }

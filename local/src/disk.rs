@@ -4,11 +4,14 @@
 //! once a second on a thread of its own, where it delays no delivery, and a power cut loses about that second.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
+
+use crate::data_file::DataFile;
 
 const SYNC_EVERY: Duration = Duration::from_secs(1);
 /// The log starts afresh only when a sync has caught up with it. If writes never pause, the writer sees to that here.
@@ -21,15 +24,21 @@ pub struct Syncer(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
 impl Syncer {
     /// `writer` is the connection that writes to `file`, and is in WAL mode.
-    pub fn start(file: &Path, writer: &Connection) -> rusqlite::Result<Self> {
+    pub fn start(file: &Arc<DataFile>, writer: &Connection) -> rusqlite::Result<Self> {
         writer.execute_batch(&format!(
             "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = {MOST_LOG_PAGES}; PRAGMA cache_size = -{CACHE_KIB};"
         ))?;
-        let (mut checkpointer, (running, stopped)) = (Checkpointer::open(file)?, mpsc::channel());
+        let mut checkpointer = Checkpointer::open(file.path())?;
+        let (running, stopped) = mpsc::channel();
+        let file = file.clone();
         let thread = std::thread::spawn(move || {
             while stopped.recv_timeout(SYNC_EVERY) == Err(RecvTimeoutError::Timeout) {
                 // What it fails to do stays in the log for the next one.
-                let _ = checkpointer.sync();
+                if let Err(error) = checkpointer.sync()
+                    && error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
+                {
+                    file.failed_to_sync(error);
+                }
             }
         });
         Ok(Self(Some((running, thread))))

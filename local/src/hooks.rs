@@ -48,6 +48,9 @@ pub trait Hooks: Send + Sync + 'static {
     }
 
     fn log(&self, _line: &str) {}
+
+    /// Called once for a lasting fault, however many calls it fails. `message` names the file and the cause.
+    fn data_file_failed(&self, _message: &str) {}
 }
 
 pub struct Faultless;

@@ -28,7 +28,7 @@ use crate::hooks::Hooks;
 pub const CLOCK_PATH: &str = "/sennight/clock";
 const TARGET: &str = "x-amz-target";
 /// DynamoDB's largest request.
-const MAX_REQUEST_BYTES: usize = 16 * 1024 * 1024;
+pub(crate) const MAX_REQUEST_BYTES: usize = 16 * 1024 * 1024;
 
 /// For an endpoint on this machine. Nothing is taken from the environment, whose chains end at the metadata address.
 pub fn local_config(endpoint: &str) -> SdkConfig {
@@ -119,6 +119,10 @@ async fn answer(State(aws): State<Arc<Aws>>, uri: Uri, headers: HeaderMap, body:
         Some(request) => aws.call(request).await,
         None => unknown_operation(),
     };
+    over_http(response)
+}
+
+pub(crate) fn over_http(response: Response) -> axum::response::Response {
     let status = StatusCode::from_u16(response.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    (status, [(CONTENT_TYPE, response.content_type())], response.body)
+    (status, [(CONTENT_TYPE, response.content_type())], response.body).into_response()
 }

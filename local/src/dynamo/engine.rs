@@ -1,11 +1,9 @@
 //! Answers DynamoDB's operations with dynoxide, and meters them.
 
 use std::collections::VecDeque;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Context;
 use dynoxide::actions::vector_lifecycle::VectorIndexLifecycle;
 use dynoxide::actions::*;
 use dynoxide::storage::Storage;
@@ -21,8 +19,10 @@ use serde_json::{Value, json};
 use super::definition::table_definition;
 use super::direct::{Call, internal};
 use super::earliest_work::{EarliestWork, number};
+use super::storage::{self, cause_of_failure};
 use crate::STACK_NAME;
 use crate::bill::Meter;
+use crate::data_file::{DataFile, FAILURE_CODE, FAILURE_STATUS};
 use crate::disk::Syncer;
 use crate::exchange::Response;
 
@@ -33,6 +33,7 @@ pub struct Engine {
     // First, so that it stops before the last connection closes and tidies the files.
     _syncer: Option<Syncer>,
     storage: Storage,
+    file: Option<Arc<DataFile>>,
     meter: Arc<Meter>,
     earliest_work: Arc<EarliestWork>,
     transaction_tokens: VecDeque<String>,
@@ -73,11 +74,12 @@ impl Units for Vec<ConsumedCapacity> {
 }
 
 impl Engine {
-    pub fn open(file: Option<&Path>, meter: &Arc<Meter>, earliest_work: &Arc<EarliestWork>) -> anyhow::Result<Self> {
-        let storage = match file {
-            Some(file) => Storage::new(file.to_str().context("the data folder's path is not UTF-8")?)?,
-            None => Storage::memory()?,
-        };
+    pub fn open(
+        file: Option<&Arc<DataFile>>,
+        meter: &Arc<Meter>,
+        earliest_work: &Arc<EarliestWork>,
+    ) -> anyhow::Result<Self> {
+        let storage = storage::open(file.map(Arc::as_ref))?;
         let _syncer = file.map(|file| Syncer::start(file, storage.conn())).transpose()?;
         if storage.get_table_metadata(STACK_NAME)?.is_none() {
             run(create_table::execute(&storage, serde_json::from_value(table_definition())?))?;
@@ -85,6 +87,7 @@ impl Engine {
         Ok(Self {
             _syncer,
             storage,
+            file: file.cloned(),
             meter: meter.clone(),
             earliest_work: earliest_work.clone(),
             transaction_tokens: VecDeque::new(),
@@ -98,10 +101,19 @@ impl Engine {
             None => self.answer(operation, body),
         };
         self.meter.add(|usage| usage.database_busy += started.elapsed());
-        answer.map_or_else(
-            |error| Response { status: error.status_code(), body: error.to_json() },
-            |body| Response { status: 200, body },
-        )
+        match answer {
+            Ok(body) => Response { status: 200, body },
+            Err(error) => match self.report_file_failure(&error) {
+                Some(message) => Response::error(FAILURE_STATUS, FAILURE_CODE, &message),
+                None => Response { status: error.status_code(), body: error.to_json() },
+            },
+        }
+    }
+
+    /// The message, if the file is to blame for `error`.
+    pub fn report_file_failure(&self, error: &DynoxideError) -> Option<String> {
+        let file = self.file.as_ref()?;
+        Some(file.failed(cause_of_failure(error)?))
     }
 
     pub(super) fn answer_directly(&self, call: Call) -> Result<String> {
@@ -191,7 +203,9 @@ impl Engine {
             "TableName": STACK_NAME, "IndexName": WAKE_INDEX, "Limit": limit,
             "KeyConditionExpression": "lane = :lane", "ExpressionAttributeValues": {":lane": {"S": lane}},
         });
-        Ok(run(query::execute(&self.storage, from_json(request)?))?.items.unwrap_or_default())
+        let page = run(query::execute(&self.storage, from_json(request)?));
+        let page = page.inspect_err(|error| _ = self.report_file_failure(error))?;
+        Ok(page.items.unwrap_or_default())
     }
 
     pub fn refresh_earliest_wakes(&self, now: Moment) {

@@ -4,10 +4,10 @@ mod definition;
 mod direct;
 mod earliest_work;
 mod engine;
+mod storage;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
 use std::sync::{Arc, mpsc};
 
 use dynoxide::{AttributeValue, Item};
@@ -22,6 +22,7 @@ use self::earliest_work::EarliestWork;
 use self::engine::Engine;
 use crate::bill::Meter;
 use crate::clock::MovableClock;
+use crate::data_file::DataFile;
 use crate::exchange::{Request, Response};
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -35,7 +36,7 @@ pub struct Dynamo {
 
 impl Dynamo {
     pub(crate) fn open(
-        file: Option<&Path>,
+        file: Option<&Arc<DataFile>>,
         clock: &MovableClock,
         meter: &Arc<Meter>,
         own_thread: bool,
@@ -103,7 +104,10 @@ impl Dynamo {
         }
         let mut after = None;
         loop {
-            match self.with_engine(move |engine| engine.expire_page(now, after)).await {
+            let expire_page = move |engine: &mut Engine| {
+                engine.expire_page(now, after).inspect_err(|error| _ = engine.report_file_failure(error))
+            };
+            match self.with_engine(expire_page).await {
                 Ok(None) => return,
                 Ok(next) => after = next,
                 Err(_) => return *self.earliest_work.expiry_s.lock() = 0,

@@ -1,12 +1,13 @@
 //! The queues on disk. A receive is not written down, so after a restart what was in flight is visible at once.
 
-use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::ensure;
 use rusqlite::{Connection, params};
 use sennight_shared::Moment;
 
 use super::queue::{Message, Settings};
+use crate::data_file::DataFile;
 use crate::disk::Syncer;
 
 const FORMAT: i64 = 1;
@@ -14,15 +15,15 @@ const FORMAT: i64 = 1;
 /// Keeps nothing if there is no file.
 pub struct Journal {
     _syncer: Option<Syncer>,
-    connection: Option<Connection>,
+    disk: Option<(Connection, Arc<DataFile>)>,
 }
 
 impl Journal {
-    pub fn open(file: Option<&Path>) -> anyhow::Result<Self> {
-        let Some(file) = file else { return Ok(Self { _syncer: None, connection: None }) };
-        let connection = Connection::open(file)?;
+    pub fn open(file: Option<&Arc<DataFile>>) -> anyhow::Result<Self> {
+        let Some(file) = file else { return Ok(Self { _syncer: None, disk: None }) };
+        let connection = Connection::open(file.path())?;
         let format: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        ensure!(format <= FORMAT, "{} was written by a later release of Sennight", file.display());
+        ensure!(format <= FORMAT, "it was written by a later release of Sennight");
         connection.execute_batch(&format!(
             "PRAGMA journal_mode = WAL; PRAGMA user_version = {FORMAT};
              CREATE TABLE IF NOT EXISTS queues (name TEXT PRIMARY KEY, settings TEXT NOT NULL);
@@ -31,18 +32,18 @@ impl Journal {
                  sent INTEGER NOT NULL, visible INTEGER NOT NULL, source TEXT
              );"
         ))?;
-        Ok(Self { _syncer: Some(Syncer::start(file, &connection)?), connection: Some(connection) })
+        Ok(Self { _syncer: Some(Syncer::start(file, &connection)?), disk: Some((connection, file.clone())) })
     }
 
     /// Those made with `CreateQueue`.
     pub fn queues(&self) -> anyhow::Result<Vec<(String, Settings)>> {
-        let Some(connection) = &self.connection else { return Ok(Vec::new()) };
+        let Some((connection, _)) = &self.disk else { return Ok(Vec::new()) };
         let mut select = connection.prepare("SELECT name, settings FROM queues")?;
         select.query_and_then([], |row| Ok((row.get(0)?, serde_json::from_str(&row.get::<_, String>(1)?)?)))?.collect()
     }
 
     pub fn messages(&self) -> anyhow::Result<Vec<(String, Message)>> {
-        let Some(connection) = &self.connection else { return Ok(Vec::new()) };
+        let Some((connection, _)) = &self.disk else { return Ok(Vec::new()) };
         let mut select =
             connection.prepare("SELECT queue, number, body, message_group, sent, visible, source FROM messages")?;
         let read = |row: &rusqlite::Row| {
@@ -53,17 +54,15 @@ impl Journal {
         select.query_and_then([], read)?.collect()
     }
 
-    pub fn add_queue(&self, name: &str, settings: &Settings) -> anyhow::Result<()> {
-        if let Some(connection) = &self.connection {
-            connection.execute(
-                "INSERT OR REPLACE INTO queues VALUES (?, ?)",
-                params![name, serde_json::to_string(settings)?],
-            )?;
-        }
-        Ok(())
+    /// An error, here and in [`Self::add`], has been reported and is the message for the caller.
+    pub fn add_queue(&mut self, name: &str, settings: &Settings) -> Result<(), String> {
+        let settings = serde_json::to_string(settings).expect("settings are plain data");
+        self.for_each(&[name], "INSERT OR REPLACE INTO queues VALUES (?, ?)", |insert, name| {
+            insert.execute(params![name, settings])
+        })
     }
 
-    pub fn add(&mut self, queue: &str, messages: &[Message]) -> rusqlite::Result<()> {
+    pub fn add(&mut self, queue: &str, messages: &[Message]) -> Result<(), String> {
         self.for_each(messages, "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?)", |insert, message| {
             let Message { number, body, group, sent, visible, source, .. } = message;
             insert.execute(params![number, queue, body, group, sent.0, visible.0, source])
@@ -81,12 +80,15 @@ impl Journal {
         items: &[T],
         sql: &str,
         run: impl Fn(&mut rusqlite::Statement, &T) -> rusqlite::Result<usize>,
-    ) -> rusqlite::Result<()> {
-        let Some(connection) = self.connection.as_mut().filter(|_| !items.is_empty()) else { return Ok(()) };
-        let transaction = connection.transaction()?;
-        let mut statement = transaction.prepare_cached(sql)?;
-        items.iter().try_for_each(|item| run(&mut statement, item).map(drop))?;
-        drop(statement);
-        transaction.commit()
+    ) -> Result<(), String> {
+        let Some((connection, file)) = self.disk.as_mut().filter(|_| !items.is_empty()) else { return Ok(()) };
+        let mut write = || {
+            let transaction = connection.transaction()?;
+            let mut statement = transaction.prepare_cached(sql)?;
+            items.iter().try_for_each(|item| run(&mut statement, item).map(drop))?;
+            drop(statement);
+            transaction.commit()
+        };
+        write().map_err(|error| file.failed(error))
     }
 }

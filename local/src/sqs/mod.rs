@@ -5,7 +5,6 @@ mod protocol;
 mod queue;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -22,6 +21,7 @@ use self::queue::{Model, Settings};
 use crate::STACK_NAME;
 use crate::bill::Meter;
 use crate::clock::MovableClock;
+use crate::data_file::{DataFile, FAILURE_CODE};
 use crate::function::{MAX_RECEIVES, QUEUE_RETENTION_S, TRIGGERS};
 
 const ACCOUNT_ID: &str = "000000000000";
@@ -60,7 +60,7 @@ impl State {
     fn enqueue(&mut self, name: &str, mut messages: Vec<Message>) -> Result<Vec<String>, Refused> {
         self.queue(name)?;
         messages.iter_mut().for_each(|message| message.number = self.next_number());
-        self.journal.add(name, &messages).map_err(|error| ("InternalError", error.to_string()))?;
+        self.journal.add(name, &messages).map_err(|message| (FAILURE_CODE, message))?;
         let ids = messages.iter().map(Message::id).collect();
         let queue = self.queue(name)?;
         messages.into_iter().for_each(|message| queue.add(message));
@@ -70,8 +70,15 @@ impl State {
     /// Puts messages in another queue before they are forgotten in their own, so a crash cannot lose them.
     fn transfer(&mut self, to: &str, messages: Vec<Message>) -> Result<(), Refused> {
         let numbers: Vec<_> = messages.iter().map(|message| message.number).collect();
-        self.enqueue(to, messages)?;
-        self.journal.remove(&numbers);
+        match self.enqueue(to, messages.clone()) {
+            Ok(_) => self.journal.remove(&numbers),
+            // They have already left their queue. The file keeps them under their old numbers, so those stay.
+            Err((FAILURE_CODE, _)) => {
+                let queue = self.queue(to)?;
+                messages.into_iter().for_each(|message| queue.add(message));
+            }
+            Err(refused) => return Err(refused),
+        }
         Ok(())
     }
 }
@@ -85,7 +92,7 @@ pub struct Sqs {
 
 impl Sqs {
     pub(crate) fn open(
-        file: Option<&Path>,
+        file: Option<&Arc<DataFile>>,
         endpoint: &str,
         clock: &MovableClock,
         meter: &Arc<Meter>,

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::queue::{MAX_VISIBILITY_MS, Model, Settings};
 use super::{Delivery, Message, Refused, Sqs, queue_arn};
+use crate::data_file::{FAILURE_CODE, FAILURE_STATUS};
 use crate::exchange::Response;
 
 const MAX_BYTES: usize = 1024 * 1024;
@@ -58,7 +59,7 @@ impl Sqs {
         answer.map_or_else(
             |(code, message)| {
                 Response::error(
-                    if code == "InternalError" { 500 } else { 400 },
+                    if code == FAILURE_CODE { FAILURE_STATUS } else { 400 },
                     &format!("com.amazonaws.sqs#{code}"),
                     &message,
                 )
@@ -228,7 +229,7 @@ impl Sqs {
             }
         }
         if !state.queues.contains_key(name) {
-            state.journal.add_queue(name, &settings).map_err(|error| ("InternalError", error.to_string()))?;
+            state.journal.add_queue(name, &settings).map_err(|message| (FAILURE_CODE, message))?;
             state.queues.insert(name.clone(), Model::new(settings));
         }
         Ok(json!({"QueueUrl": self.url(name)}))
