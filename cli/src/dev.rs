@@ -1,27 +1,23 @@
 //! `sennight dev`: the whole system on loopback.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use axum::serve::ListenerExt;
 use sennight_local::clock::MovableClock;
 use sennight_local::function::Function;
-use sennight_local::hooks::Hooks;
-use sennight_local::{Options, Stack, wire};
+use sennight_local::{Options, Stack, server};
 use sennight_shared::Moment;
-use sennight_shared::terminal::printable;
 use tokio::net::TcpListener;
 
+use crate::dev_printer::{Printer, Stream};
 use crate::dev_session::{DevSession, write_private};
 use crate::output;
 
 const DEFAULT_AWS_PORT: u16 = 8788;
-/// Lines that may wait for a slow terminal. Past this they are dropped, because printing must never delay a delivery.
-const PRINT_BACKLOG: usize = 10_000;
 
 /// Run the whole system on this machine, with no AWS account, Docker or network
 #[derive(clap::Args)]
@@ -50,6 +46,9 @@ pub struct Dev {
     /// Run no sweeps, so nothing is promoted or rescued
     #[arg(long)]
     no_promoter: bool,
+    /// How long a request may take over its headers, and then over its body
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    read_timeout: u64,
     /// Print {"url", "aws_url", "api_key"} as one line when ready, and notifications to standard error
     #[arg(long)]
     json: bool,
@@ -66,10 +65,14 @@ impl Dev {
         // macOS allows 256 by default, which a burst of webhooks would use up.
         let _ = rlimit::increase_nofile_limit(8_192);
         let clock = self.clock.map_or_else(MovableClock::running, MovableClock::held_at);
-        clock.runtime()?.block_on(self.serve(clock))
+        let printer = Arc::new(Printer::start());
+        let ended = clock.runtime()?.block_on(self.serve(clock, printer.clone()));
+        // The reason why it could not start may be among the lines that wait.
+        printer.flush();
+        ended
     }
 
-    async fn serve(self, clock: MovableClock) -> anyhow::Result<()> {
+    async fn serve(self, clock: MovableClock, printer: Arc<Printer>) -> anyhow::Result<()> {
         let data = (!self.memory).then(|| self.data.clone());
         let _lock = data.as_deref().map(claim_folder).transpose()?;
         let api = listen(self.port).await.context("--port")?;
@@ -80,14 +83,14 @@ impl Dev {
         let aws = aws.context("--aws-port")?;
         let [url, aws_url] = [api.local_addr()?, aws.local_addr()?].map(|address| format!("http://{address}"));
 
-        let printer = Arc::new(Printer::start());
-        let (arrivals, json) = (printer.clone(), self.json);
+        let arrivals = printer.clone();
+        let arrivals_stream = if self.json { Stream::Stderr } else { Stream::Stdout };
         let stack = Stack::start(Options {
             data: data.clone(),
             aws_url: aws_url.clone(),
             stopped: self.no_promoter.then_some(Function::Promoter).into_iter().collect(),
             database_thread: true,
-            on_arrival: Some(Arc::new(move |item| arrivals.print(item, json))),
+            on_arrival: Some(Arc::new(move |item| arrivals.print(arrivals_stream, item))),
             hooks: printer,
             ..Options::new(clock)
         })?;
@@ -95,20 +98,16 @@ impl Dev {
             Some(key) => key,
             None => remembered_key(data.as_deref(), stack.services(Function::Api).ledger.mint_api_key())?,
         };
-        stack.open_dev_account(&api_key).await?;
+        stack.open_dev_account(&api_key).await.context("cannot set up the account \"dev\"")?;
 
         let session = DevSession { url, aws_url, api_key };
         if let Err(error) = session.publish() {
             eprintln!("Other commands will need --url and --api-key, because this server cannot leave a note: {error}");
         }
         if self.json { output::json(&session) } else { output::line(banner(&session, data.as_deref(), self.clock)) }?;
-        let serve =
-            |listener: TcpListener, router| axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), router);
-        tokio::try_join!(
-            serve(api, stack.router()).into_future(),
-            serve(aws, wire::endpoint(stack.aws.clone())).into_future()
-        )?;
-        Ok(())
+        let read_timeout = Duration::from_secs(self.read_timeout);
+        tokio::spawn(server::serve_aws(aws, stack.aws.clone(), read_timeout));
+        match server::serve_api(api, &stack, read_timeout).await {}
     }
 }
 
@@ -161,36 +160,4 @@ Paste this in another terminal, and the notification appears here in five second
   curl -X PUT {url}/v1/users/ada/reminders/hello -H 'Authorization: Bearer {api_key}' -d '{{"in": "5s", "payload": {{"text": "Hello"}}}}'
 "#
     )
-}
-
-/// Prints from a thread of its own.
-struct Printer(mpsc::SyncSender<(String, bool)>);
-
-impl Printer {
-    fn start() -> Self {
-        let (sender, lines) = mpsc::sync_channel::<(String, bool)>(PRINT_BACKLOG);
-        std::thread::spawn(move || {
-            for (line, to_stderr) in lines {
-                let line = printable(&line) + "\n";
-                let _ = if to_stderr {
-                    std::io::stderr().write_all(line.as_bytes())
-                } else {
-                    std::io::stdout().write_all(line.as_bytes())
-                };
-            }
-        });
-        Self(sender)
-    }
-
-    fn print(&self, line: &str, to_stderr: bool) {
-        let _ = self.0.try_send((line.to_owned(), to_stderr));
-    }
-}
-
-impl Hooks for Printer {
-    fn log(&self, line: &str) {
-        if sennight_shared::report::is_fault(line) {
-            self.print(line, true);
-        }
-    }
 }

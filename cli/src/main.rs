@@ -3,6 +3,7 @@
 mod client;
 mod cost;
 mod dev;
+mod dev_printer;
 mod dev_session;
 mod encoding;
 mod import;
