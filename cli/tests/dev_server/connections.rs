@@ -112,3 +112,13 @@ fn stalled_large_requests_take_bounded_memory_and_hold_up_no_small_one() {
     drop(stalled);
     assert_eq!(Socket::to(&dev.url).call(PUT_REMINDER, &key, &padded(r#"{"in": "2h"}"#, 6 * MIB)).status, 200);
 }
+
+#[test]
+fn headers_over_the_limit_get_a_431() {
+    let dev = Dev::start();
+    let header = |bytes| format!("X-Filler: {}", "x".repeat(bytes));
+    for url in [&dev.url, &dev.aws_url] {
+        assert_ne!(Socket::to(url).call("GET /", &header(63 * 1024), "").status, 431);
+        assert_eq!(Socket::to(url).call("GET /", &header(64 * 1024), "").status, 431);
+    }
+}

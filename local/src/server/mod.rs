@@ -42,6 +42,7 @@ async fn serve(mut listener: TcpListener, router: Router, reader: BodyReader) ->
     http.timer(TokioTimer::new());
     http.header_read_timeout(reader.timeout);
     http.max_buf_size(READ_BUFFER_BYTES);
+    http.max_header_size(READ_BUFFER_BYTES);
     let router = router.layer(from_fn_with_state(Arc::new(reader), whole_body::read_first));
     loop {
         // Axum's accept waits out errors such as having too many files open.
