@@ -1,20 +1,6 @@
 import assert from "node:assert/strict";
+import { countLetters, kill } from "./support/letters.js";
 import { expand, press, scenario, shows } from "./support/scenario.js";
-
-/** Makes dead letters named after their destination: "app-0", "app-1" and so on. */
-async function kill({ dev, receiver }, destination, length) {
-  receiver.answer = () => [500, "database is locked"];
-  await dev.put(`/v1/destinations/${destination}`, { type: "webhook", url: receiver.url, max_attempts: 1 });
-  const reminders = Array.from({ length }, (_, n) => ({
-    user: "ada",
-    id: `${destination}-${n}`,
-    in: "1s",
-    destination,
-  }));
-  await dev.call("POST", "/v1/batch", { reminders });
-  await dev.advance("2s");
-  receiver.answer = () => [200, ""];
-}
 
 const stateOf = async (dev, id) => (await dev.get(`/v1/users/ada/reminders/${id}`)).state;
 
@@ -59,7 +45,7 @@ scenario("the list and a redrive of all follow the cursor, and keep to the filte
   await shows(toolbar, "54 dead letters Redrive all");
 
   await page.getByLabel("Died").selectOption("1");
-  await shows(toolbar, /^50 dead letters, and more$/);
+  await shows(toolbar, "50 dead letters, and more");
   await page.getByLabel("Died").selectOption("");
   await page.getByLabel("Destination", { exact: true }).fill("app");
   await page.keyboard.press("Enter");
@@ -74,7 +60,7 @@ scenario("the list and a redrive of all follow the cursor, and keep to the filte
     return route.continue({ url: url.href });
   });
   await press(page, "Redrive all");
-  await shows(dialog, "Redrive all dead letters for app?");
+  await shows(dialog, "Redrive 52 dead letters for app?");
   await submit("Redrive");
   await shows(toasts, "Redrove 52 dead letters.");
   assert.equal(shares, 3);
@@ -90,4 +76,53 @@ scenario("the list and a redrive of all follow the cursor, and keep to the filte
   await submit("Discard");
   await shows(page.locator("main"), "No dead letters");
   assert.equal(await stateOf(dev, "old-1"), "cancelled");
+});
+
+scenario("all means those of the filter that is typed, even if its list has not come", async (world) => {
+  const { dev, open, page, dialog, submit, toasts } = world;
+  await kill(world, "other", 3);
+  await kill(world, "app", 4);
+  await open("dead-letters");
+  await shows(page.locator(".toolbar"), "7 dead letters");
+  await page.route(/dead-letters\?limit=50&destination/, () => {});
+  await page.getByLabel("Destination", { exact: true }).fill("app");
+  await press(page, "Redrive all");
+  await shows(dialog, "Redrive 4 dead letters for app?");
+  await press(dialog, "Close");
+  await press(page, "Discard all");
+  await shows(dialog, "Discard 4 dead letters for app?");
+  await submit("Discard");
+  await shows(toasts, "Discarded 4 dead letters.");
+  assert.equal(await countLetters(dev), 3);
+});
+
+scenario("letters that cannot be counted cannot be discarded", async (world) => {
+  const { open, page, dialog } = world;
+  await kill(world, "app", 2);
+  await open("dead-letters");
+  await shows(page.locator(".toolbar"), "2 dead letters");
+  await page.route(/dead-letters\?.*destination/, (route) => route.abort());
+  await page.getByLabel("Destination", { exact: true }).fill("app");
+  await page.keyboard.press("Enter");
+  await shows(page.getByRole("alert"), "No answer");
+  await press(page, "Discard all");
+  await shows(dialog.getByRole("alert"), "No answer");
+  assert.ok(await dialog.getByRole("button", { name: "Discard" }).isDisabled());
+});
+
+scenario("all keeps to the age filter, and spares letters that die after the count", async (world) => {
+  const { dev, open, page, dialog, submit } = world;
+  await kill(world, "old", 2);
+  await dev.advance("2h");
+  await kill(world, "app", 3);
+  await open("dead-letters");
+  await shows(page.locator(".toolbar"), "5 dead letters");
+  await page.getByLabel("Died").selectOption("1");
+  await shows(page.locator(".toolbar"), "3 dead letters");
+  await press(page, "Discard all");
+  await shows(dialog, "Discard 3 dead letters since 2041-03-04 10:00");
+  await kill(world, "late", 1);
+  await submit("Discard");
+  const { items } = await dev.get("/v1/dead-letters");
+  assert.deepEqual(items.map(({ id }) => id).sort(), ["late-0", "old-0", "old-1"]);
 });

@@ -6,6 +6,8 @@ import { apiKey, closeSession } from "./session.js";
 
 /** Longer than API Gateway waits. */
 const TIMEOUT_MS = 35_000;
+/** Small, because a share that has been sent cannot be stopped. */
+const SHARE_SIZE = 100;
 const NAME = /^(?!\.\.?$)[\w.:@+|=-]{1,128}$/;
 
 /**
@@ -140,21 +142,23 @@ export function write(method, path, options = {}) {
 }
 
 /**
- * Repeats a call that does a bounded share of its work until none is left, and yields each reply.
+ * Repeats a call that does a bounded share of its work until none is left or `stop` is aborted, and yields each reply.
+ * A request that is under way is left to finish, so that what it changed is known.
  * @param {"POST" | "DELETE"} method
  * @param {string} path
+ * @param {AbortSignal} stop
  * @param {Options["body"]} [body]
  */
-export async function* writeInShares(method, path, body) {
+export async function* writeInShares(method, path, stop, body) {
   /** @type {string | null} */
   let cursor = null;
   try {
     do {
       /** @type {any} */
-      const reply = await sendInSession(method, path, { body, query: { cursor } });
+      const reply = await sendInSession(method, path, { body, query: { cursor, limit: SHARE_SIZE } });
       yield reply;
       cursor = reply.next_cursor;
-    } while (cursor);
+    } while (cursor && !stop.aborted);
   } finally {
     emit("changed");
   }

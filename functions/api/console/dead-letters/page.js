@@ -9,9 +9,10 @@ import { icon } from "../ui/icons.js";
 import { loadMore, region } from "../ui/region.js";
 import { absolute, relative } from "../ui/time.js";
 import { button, count, empty, facts, pageHead, panel, verbatim } from "../ui/widgets.js";
-import { settleButtons } from "./actions.js";
+import { settleAllButtons, settleSelectedButtons } from "./actions.js";
 
 /** @import { DeadLetter, Page } from "../core/types.js" */
+/** @import { Filter } from "./actions.js" */
 
 const PAGE_SIZE = 50;
 const HOUR_MS = 3_600_000;
@@ -27,9 +28,13 @@ export function page(signal) {
   /** @type {Set<string>} */
   const opened = new Set();
 
-  function list() {
+  function chosenFilter() {
     const since = age.value && new Date(now() - Number(age.value) * HOUR_MS).toISOString();
-    const filter = { destination: textOf(destination), since };
+    return { destination: textOf(destination), since };
+  }
+
+  function list() {
+    const filter = chosenFilter();
     return {
       filter,
       listing: /** @type {Listing<DeadLetter>} */ (new Listing("v1/dead-letters", { limit: PAGE_SIZE, ...filter })),
@@ -43,7 +48,7 @@ export function page(signal) {
     ({ filter, ...shown }) => {
       if (shown.items.length > 0 || shown.next_cursor) {
         return [
-          ...letters(shown, filter, selected, opened),
+          ...letters(shown, chosenFilter, selected, opened),
           shown.next_cursor && loadMore("Load more", [current.listing], () => refresh()),
         ];
       }
@@ -76,11 +81,11 @@ export function page(signal) {
 
 /**
  * @param {Page<DeadLetter>} shown
- * @param {{ destination?: string, since?: string }} filter
+ * @param {() => Filter} chosenFilter
  * @param {Set<string>} selected
  * @param {Set<string>} opened
  */
-function letters({ items, next_cursor }, { destination, since }, selected, opened) {
+function letters({ items, next_cursor }, chosenFilter, selected, opened) {
   const all = h("input", { type: "checkbox", "aria-label": "Select all shown", "data-key": "all" });
   const boxes = items.map(({ key, user, id }) =>
     h("input", {
@@ -103,9 +108,7 @@ function letters({ items, next_cursor }, { destination, since }, selected, opene
       keys.length > 0
         ? `${keys.length} selected`
         : count(items.length, "dead letter") + (next_cursor ? ", and more" : "");
-    // The API cannot select by time, so under that filter "all" would reach letters that are not shown.
-    const everything = since ? [] : settleButtons(destination ? { destination } : { all: true });
-    fill(actions, keys.length > 0 ? settleButtons({ keys }) : everything);
+    fill(actions, keys.length > 0 ? settleSelectedButtons(keys) : settleAllButtons(chosenFilter));
   }
   all.addEventListener("change", () => {
     for (const box of boxes) box.checked = all.checked;

@@ -18,13 +18,23 @@ function show(message) {
  */
 export function announce(news, inFlight = []) {
   if (inFlight.length > 0) {
-    const keys = inFlight.map((key) => h("p", {}, h("code", {}, key)));
-    show(notice("warn", h("strong", {}, news), h("p", {}, "Already in flight, and may still arrive:"), ...keys));
+    warn(news, inFlight);
     return;
   }
   document.querySelector(".toast.good")?.remove();
   const message = show(notice("good", h("p", {}, news)));
   setTimeout(() => message.remove(), GOOD_NEWS_MS);
+}
+
+/**
+ * Says that a change did less, or more, than the operator may think. It stays until it is dismissed.
+ * @param {string} news
+ * @param {string[]} [inFlight]
+ */
+export function warn(news, inFlight = []) {
+  const keys = inFlight.map((key) => h("p", {}, h("code", {}, key)));
+  const preface = keys.length > 0 && h("p", {}, "Already in flight, and may still arrive:");
+  show(notice("warn", h("strong", {}, news), preface, ...keys));
 }
 
 /** @param {unknown} error */

@@ -3,7 +3,7 @@ import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { field, input, row, textOf } from "../ui/forms.js";
 import { region } from "../ui/region.js";
-import { announce } from "../ui/toast.js";
+import { announce, warn } from "../ui/toast.js";
 import { button, count, facts } from "../ui/widgets.js";
 import { zoneField } from "./fields.js";
 
@@ -82,15 +82,18 @@ function erase(user) {
       h("p", {}, "This removes their profile, reminders, holds, history and dead letters. It cannot be undone."),
       field("Type the user's id to confirm", typed),
     ],
-    async submit() {
+    async submit(closed) {
       if (typed.value.trim() !== user) throw new Error(`Type “${user}” to erase this user.`);
       let erased = 0;
+      let finished = false;
       const inFlight = [];
-      for await (const share of writeInShares("DELETE", userPath(user))) {
+      for await (const share of writeInShares("DELETE", userPath(user), closed)) {
         erased += share.erased;
+        finished = !share.next_cursor;
         inFlight.push(...share.in_flight);
       }
-      announce(`Erased ${user}: ${count(erased, "row")}.`, inFlight);
+      if (finished) announce(`Erased ${user}: ${count(erased, "row")}.`, inFlight);
+      else warn(`Stopped after ${count(erased, "row")}. ${user} is only partly erased.`, inFlight);
     },
   });
 }
