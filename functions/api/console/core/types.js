@@ -81,10 +81,12 @@
 /**
  * @typedef {object} Destination
  * @property {string} name
+ * @property {string} etag
  * @property {"webhook" | "sqs" | "email" | "sms"} type
  * @property {string} [url]
  * @property {Record<string, string>} [headers]
  * @property {string} [secret]
+ * @property {string} [old_secret_until]
  * @property {string} [queue_url]
  * @property {string} [from]
  * @property {string} [on_unknown]

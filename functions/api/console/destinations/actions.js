@@ -1,34 +1,54 @@
 import { destinationPath, randomId, write } from "../core/api.js";
+import { now } from "../core/clock.js";
 import { ask } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { field, input, textArea, textOf } from "../ui/forms.js";
-import { duration } from "../ui/time.js";
+import { duration, moment } from "../ui/time.js";
 import { announce, reportingFailure } from "../ui/toast.js";
 import { button, notice, verbatim } from "../ui/widgets.js";
 import { edit } from "./form.js";
+import { writeIfUnchanged } from "./save.js";
 
 /** @import { Destination } from "../core/types.js" */
 
+/** Resume takes the place of Pause, so it waits this long for a press that was meant for Pause to pass. */
+const TOGGLE_REST_MS = 700;
+/** @type {Map<string, number>} */
+const toggledAt = new Map();
+
 /** @param {Destination} destination */
 export function actionsFor(destination) {
-  const { name, paused } = destination;
-  const toggle = reportingFailure(async () => {
-    await write("POST", `${destinationPath(name)}/${paused ? "resume" : "pause"}`);
-    announce(
-      paused
-        ? `Resumed ${name}. What waited is being sent.`
-        : `Paused ${name}. Deliveries wait, at no cost in attempts.`,
-    );
-  });
-  const pauseOrResume = button(paused ? "Resume" : "Pause", toggle);
-  pauseOrResume.dataset.key = "pause or resume";
   return [
     button("Test", () => test(destination)),
     button("Edit", () => edit(destination)),
-    pauseOrResume,
-    destination.secret && button("Rotate secret", () => rotate(name)),
-    button("Delete", () => remove(name), { class: "danger" }),
+    pauseOrResume(destination),
+    destination.secret && button("Rotate secret", () => rotate(destination)),
+    button("Delete", () => remove(destination), { class: "danger" }),
   ];
+}
+
+/** @param {Destination} destination */
+function pauseOrResume(destination) {
+  const { name, paused } = destination;
+  const toggle = reportingFailure(async () => {
+    toggledAt.set(name, performance.now());
+    if (paused) {
+      await writeIfUnchanged(destination, "POST", "/resume");
+      announce(`Resumed ${name}. What waited is being sent.`);
+    } else {
+      // With no precondition: a pause loses nothing, and is often urgent.
+      await write("POST", `${destinationPath(name)}/pause`);
+      announce(`Paused ${name}. Deliveries wait, at no cost in attempts.`);
+    }
+  });
+  const element = button(paused ? "Resume" : "Pause", toggle);
+  element.dataset.key = "pause or resume";
+  const restMs = (toggledAt.get(name) ?? -Infinity) + TOGGLE_REST_MS - performance.now();
+  if (restMs > 0) {
+    element.ariaDisabled = "true";
+    setTimeout(() => (element.ariaDisabled = null), restMs);
+  }
+  return element;
 }
 
 /** @param {Destination} destination */
@@ -69,32 +89,47 @@ function test({ name, type }) {
   });
 }
 
-/** @param {string} name */
-function rotate(name) {
+/** @param {Destination} destination */
+function rotate(destination) {
+  const { name, old_secret_until } = destination;
+  const cutsShort = old_secret_until && Date.parse(old_secret_until) > now();
   // Rotating twice by mistake would retire the secret that the receiver still uses.
   const headers = { "Idempotency-Key": randomId() };
   ask({
     title: `Rotate the secret of ${name}?`,
     verb: "Rotate",
-    body: [h("p", {}, "The old and the new secret both sign for 24 hours. Give the receiver the new one before then.")],
+    danger: Boolean(cutsShort),
+    body: [
+      cutsShort &&
+        notice(
+          "warn",
+          h("strong", {}, "The secret from before the last rotation stops signing now."),
+          h("p", {}, "It would have signed until ", moment(old_secret_until), "."),
+          h("p", {}, "A receiver that still uses it will reject every delivery."),
+        ),
+      h("p", {}, "The current secret and a new one both sign for 24 hours. Give the receiver the new one before then."),
+    ],
     async submit() {
-      await write("POST", `${destinationPath(name)}/rotate-secret`, { headers });
+      await writeIfUnchanged(destination, "POST", "/rotate-secret", { headers });
       announce(`Rotated the secret of ${name}.`);
     },
   });
 }
 
-/** @param {string} name */
-function remove(name) {
+/** @param {Destination} destination */
+function remove(destination) {
+  const { name, paused, secret } = destination;
   ask({
     title: `Delete ${name}?`,
     verb: "Delete",
     danger: true,
     body: [
+      paused && notice("warn", h("p", {}, "All that has waited during its pause becomes dead letters now.")),
       h("p", {}, "Whatever falls due for it becomes a dead letter. To stop deliveries for a while, pause it instead."),
+      secret && h("p", {}, "Its secret is lost for good. A new destination of this name gets another."),
     ],
     async submit() {
-      await write("DELETE", destinationPath(name));
+      await writeIfUnchanged(destination, "DELETE", "");
       announce(`Deleted ${name}.`);
     },
   });

@@ -1,11 +1,11 @@
 // The dialog that adds or edits a destination.
 
-import { destinationPath, readIfPresent, write } from "../core/api.js";
 import { ask } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { durationOf, field, group, input, numberOf, reveal, row, select, textArea, textOf } from "../ui/forms.js";
 import { announce } from "../ui/toast.js";
-import { button, count } from "../ui/widgets.js";
+import { button, count, notice } from "../ui/widgets.js";
+import { create, editor } from "./save.js";
 
 export const TYPES = { webhook: "Webhook", sqs: "SQS queue", email: "Email", sms: "SMS" };
 
@@ -45,31 +45,41 @@ export function edit(old) {
       value: () => ({ on_unknown: onUnknown.value }),
     },
   ];
-  const update = () => parts.forEach(({ types, fields }) => reveal(fields, types.includes(type.value)));
+  const retyped = h("div", { class: "failure" });
+  function update() {
+    for (const { types, fields } of parts) reveal(fields, types.includes(type.value));
+    const loses = old && old.type !== "sms" && type.value !== old.type;
+    const warning = "Its present address and any headers are dropped, and all that is pending goes to the new one.";
+    fill(retyped, loses && notice("warn", h("p", {}, warning)));
+  }
   type.addEventListener("change", update);
   update();
+
+  function settings() {
+    const all = {
+      type: type.value,
+      rate_per_second: numberOf(rate),
+      max_attempts: numberOf(attempts),
+      timeout: durationOf(timeout),
+    };
+    for (const { fields, value } of parts) if (!fields.hidden) Object.assign(all, value());
+    return all;
+  }
+  const saveChanges = old && editor(old, settings());
 
   ask({
     title: old ? `Edit ${old.name}` : "Add a destination",
     verb: "Save",
     body: [
       row(field("Name", name), field("Type", type)),
+      retyped,
       ...parts.map(({ fields }) => fields),
       row(field("Rate per second", rate), field("Attempts", attempts), field("Timeout", timeout)),
     ],
     async submit() {
-      const path = destinationPath(name.value.trim());
-      // The same PUT adds and replaces, and adding must not redirect someone's live traffic.
-      if (!old && (await readIfPresent(path)))
-        throw new Error(`“${name.value.trim()}” exists already. Edit it, or choose another name.`);
-      const body = {
-        type: type.value,
-        rate_per_second: numberOf(rate),
-        max_attempts: numberOf(attempts),
-        timeout: durationOf(timeout),
-      };
-      for (const { fields, value } of parts) if (!fields.hidden) Object.assign(body, value());
-      announce(`Saved ${(await write("PUT", path, { body })).name}.`);
+      const named = name.value.trim();
+      await (saveChanges ? saveChanges(settings()) : create(named, settings()));
+      announce(`Saved ${named}.`);
     },
   });
 }
@@ -81,12 +91,12 @@ export function edit(old) {
 function headersField(saved) {
   const lines = Object.entries(saved).map(([name, value]) => `${name}: ${value}`);
   const text = textArea(lines.join("\n"), "Authorization: Bearer …");
-  const editor = field("Headers", text, "One to a line, as Name: value.");
+  const editing = field("Headers", text, "One to a line, as Name: value.");
   function show() {
-    fill(element, editor);
+    fill(element, editing);
     text.focus();
   }
-  const element = h("div", {}, lines.length > 0 ? button(`Show ${count(lines.length, "header")}`, show) : editor);
+  const element = h("div", {}, lines.length > 0 ? button(`Show ${count(lines.length, "header")}`, show) : editing);
   /** @param {string} line */
   function parse(line) {
     const colon = line.indexOf(":");

@@ -2,6 +2,7 @@ import { allDestinations } from "../core/listing.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { region } from "../ui/region.js";
+import { absolute } from "../ui/time.js";
 import { announce, reportingFailure } from "../ui/toast.js";
 import { badge, button, empty, facts, pageHead } from "../ui/widgets.js";
 import { actionsFor } from "./actions.js";
@@ -51,6 +52,7 @@ function card(destination) {
       Attempts: destination.max_attempts,
       Timeout: typeof timeout === "number" ? `${timeout}s` : timeout,
       "Unknown outcome": on_unknown && (on_unknown === "dead" ? "Dead letter" : "Retry"),
+      "Old secret signs until": destination.old_secret_until && absolute(destination.old_secret_until),
       // Their values are often credentials.
       Headers: Object.keys(headers).join(", "),
     }),

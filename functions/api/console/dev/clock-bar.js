@@ -20,8 +20,8 @@ export function clockBar(signal) {
   const time = h("strong", { role: "timer" });
   const mode = h("span");
   const custom = input({ required: true, placeholder: "2h 30m", "aria-label": "Advance by" });
-  const form = h("form", {}, custom, h("button", { class: "button" }, "Advance"));
-  const steps = STEPS.map((step) => button(`+${step}`, () => advance(step)));
+  const form = h("form", {}, custom, h("button", { class: "button repeats" }, "Advance"));
+  const steps = STEPS.map((step) => button(`+${step}`, () => advance(step), { class: "repeats" }));
   const bar = h(
     "section",
     { class: "clock-bar", "aria-label": "Dev clock" },

@@ -50,13 +50,20 @@ export function brand() {
 
 /**
  * @param {string} label
- * @param {() => unknown} act
+ * @param {() => unknown} act If it returns a promise, the button is inert until that settles.
  * @param {{ class?: string, icon?: IconName }} [look]
  */
 export function button(label, act, look = {}) {
   const attributes = { type: "button", class: `button ${look.class ?? ""}`, "data-key": label };
   const element = h("button", attributes, look.icon && icon(look.icon), h("span", {}, label));
-  element.addEventListener("click", () => act());
+  element.addEventListener("click", async () => {
+    if (element.ariaDisabled) return;
+    const acting = act();
+    if (!(acting instanceof Promise)) return;
+    // Unlike `disabled`, this keeps the keyboard's focus.
+    element.ariaDisabled = "true";
+    await acting.finally(() => (element.ariaDisabled = null));
+  });
   return element;
 }
 
