@@ -1,22 +1,23 @@
 // Changes to one reminder or hold. Each names the version on screen, so it never overwrites a change that the operator
 // has not seen.
 
-import { ifMatch, randomId, timerPath, write } from "../core/api.js";
+import { ifMatch, randomId, read, timerPath, write } from "../core/api.js";
 import { allDestinations } from "../core/listing.js";
 import { ask } from "../ui/dialog.js";
-import { h } from "../ui/dom.js";
+import { fill, h } from "../ui/dom.js";
 import { moment, relativeText } from "../ui/time.js";
 import { announce, reportingFailure } from "../ui/toast.js";
-import { button } from "../ui/widgets.js";
+import { button, count, notice } from "../ui/widgets.js";
 import { contentFields, whenFields } from "./fields.js";
 
-/** @import { Timer } from "../core/types.js" */
+/** @import { Occurrence, Page, Timer } from "../core/types.js" */
 
 const ENDINGS = {
   cancel: {
     verb: "Cancel reminder",
     done: "Cancelled",
-    effect: "No attempt starts after this, and a series ends here.",
+    effect:
+      "No attempt starts after this, and a series ends here. Its retries stop, and its dead letters are discarded.",
   },
   confirm: {
     verb: "Confirm hold",
@@ -89,17 +90,38 @@ async function edit(timer) {
 }
 
 /**
+ * A series shows only its next occurrence, so the earlier ones that a cancel takes with it are looked up.
+ * @param {Timer} timer
+ */
+async function lossesOfCancelling(timer) {
+  /** @type {Page<Occurrence> | null} */
+  const history = await read(`${timerPath(timer)}/deliveries`, { limit: 1000 }).catch(() => null);
+  if (!history) return notice("warn", h("p", {}, "Its history could not be read, so it may have dead letters."));
+  const atLeast = history.next_cursor ? "at least " : "";
+  const dead = history.items.filter(({ state }) => state === "dead").length;
+  const retrying = history.items.filter(({ state }) => state === "retrying").length;
+  if (dead + retrying === 0) return null;
+  return notice(
+    "warn",
+    dead > 0 && h("p", {}, `This discards ${atLeast}${count(dead, "dead letter")}, with no way to redrive later.`),
+    retrying > 0 && h("p", {}, `This stops the retries of ${atLeast}${count(retrying, "occurrence")}.`),
+  );
+}
+
+/**
  * @param {Timer} timer
  * @param {keyof typeof ENDINGS} how
  */
 function end(timer, how) {
   const { verb, done, effect } = ENDINGS[how];
   const headers = guards(timer);
+  const losses = h("div", { class: "failure" });
   ask({
     title: `${verb} ${timer.id}?`,
     verb,
     danger: how !== "confirm",
-    body: [h("p", {}, effect)],
+    body: [h("p", {}, effect), losses],
+    prepare: how === "cancel" ? async () => fill(losses, await lossesOfCancelling(timer)) : undefined,
     async submit() {
       const path = timerPath(timer);
       const ended = await (how === "cancel"
