@@ -369,6 +369,7 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:PartiQLUpdate
                   - dynamodb:DeleteItem
+                  - dynamodb:Query
                 Resource: [!GetAtt Table.Arn]
               - Effect: Allow
                 Action: ["dynamodb:Query"]
@@ -503,6 +504,7 @@ Resources:
                   - dynamodb:BatchGetItem
                   - dynamodb:PutItem
                   - dynamodb:PartiQLUpdate
+                  - dynamodb:DeleteItem
                   - dynamodb:UpdateItem
                 Resource: [!GetAtt Table.Arn]
               - Effect: Allow

@@ -33,7 +33,7 @@ USAGE = {
 Charge = dict[str, float]
 
 
-def make_cohort(server: DevServer, count: int, lead_ms: int, *, batched: bool, gap_ms: int) -> None:
+def make_sample(server: DevServer, count: int, lead_ms: int, *, batched: bool, gap_ms: int) -> None:
     """Moves the clock by `count` gaps as it goes."""
     step, now_ms = BATCH_ITEMS if batched else 1, START_MS
     for first in range(0, count, step):
@@ -58,7 +58,7 @@ def charge(options: Options, count: int, lead_ms: int, end_ms: int, *, batched: 
         # Lets the first sweep finish, which belongs to the start.
         server.advance(0)
         before = server.bill()
-        make_cohort(server, count, lead_ms, batched=batched, gap_ms=gap_ms)
+        make_sample(server, count, lead_ms, batched=batched, gap_ms=gap_ms)
         server.advance(end_ms - server.now_ms())
         spent = {name: value - before[name] for name, value in server.bill().items()}
     require(spent["provider_calls"] == count, f"{spent['provider_calls']} of {count} reminders were delivered")
@@ -70,11 +70,11 @@ def measure(options: Options, lead: str, *, batched: bool, spread: bool) -> tupl
     lead_ms, gap_ms = LEADS_MS[lead], SPREAD_GAP_MS if spread else 0
     count = 200 if options.quick else LARGE_COHORT if lead_ms > DAY_MS else SMALL_COHORT
     end_ms = START_MS + count * gap_ms + lead_ms + 5 * MINUTE_MS
-    cohort, lone = (charge(options, size, lead_ms, end_ms, batched=batched, gap_ms=gap_ms) for size in (count, 1))
+    sample, lone = (charge(options, size, lead_ms, end_ms, batched=batched, gap_ms=gap_ms) for size in (count, 1))
 
     # A lone reminder pays for all the relay's ticks, and its bill has the same sweeps. Subtracting it leaves what
     # each further reminder adds. A month of ticks is then put back, once for the million.
-    each = {name: (cohort[name] - lone[name]) / (count - 1) for name in cohort}
+    each = {name: (sample[name] - lone[name]) / (count - 1) for name in sample}
     month_of_ticks_usd = lone["usd"] * MONTH_MS / min(lead_ms, HORIZON_MS) if lead_ms > LONGEST_DELAY_MS else 0
     write_units, usd = each["write_units"], each["usd"] * MILLION + month_of_ticks_usd
 
@@ -84,7 +84,7 @@ def measure(options: Options, lead: str, *, batched: bool, spread: bool) -> tupl
     units = [f"{write_units:.2f}", str(most_units), at_most(round(write_units, 2), most_units)]
     budget = [ABSENT, ""] if most_usd is None else [f"${most_usd}", at_most(usd, most_usd)]
     case = [lead, "in batches" if batched else "one at a time", "spread" if spread else "together"]
-    prices = [f"{count:,}", *units, f"${cohort['usd'] / count * MILLION:.2f}", f"${usd:.2f}", *budget]
+    prices = [f"{count:,}", *units, f"${sample['usd'] / count * MILLION:.2f}", f"${usd:.2f}", *budget]
     return [*case, *prices], [*case, *(figure(each[name]) for name in USAGE)]
 
 
@@ -95,11 +95,11 @@ def run(options: Options) -> None:
         for batched, spread in product([True, False], [False, True]):
             rows.append(measure(options, lead, batched=batched, spread=spread))
     case = ["Lead", "Made", "Due"]
-    header = [*case, "Cohort", "Write units", "Budget", "Result"]
-    header += ["Cohort, scaled up", "A million a month", "Budget", "Result"]
+    header = [*case, "Sample", "Write units", "Budget", "Result"]
+    header += ["Sample, scaled up", "A million a month", "Budget", "Result"]
     note = (
         "Usage is counted here and priced at AWS's list prices; Lambda's time is modelled. Idle sweeps are left out. "
-        "The first price multiplies the cohort's share of the relay's ticks too. The second, which is judged, counts "
+        "The first price multiplies the sample's share of the relay's ticks too. The second, which is judged, counts "
         "one month of ticks."
     )
     table("The bill for a million reminders", header, [prices for prices, _ in rows], note)

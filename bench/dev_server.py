@@ -13,7 +13,7 @@ from workload import SECOND_MS, Reminder, parse_ms, rfc3339
 
 API_KEY = "snk_bench"
 BATCH_ITEMS = 1_000
-TICK_MS = rust_constant("shared/src/queues/publish.rs", "MAX_DELAY_MS") * SECOND_MS
+TICK_MS = rust_constant("shared/aws/src/queues/publish.rs", "MAX_DELAY_MS") * SECOND_MS
 
 
 class DevServer:
@@ -25,6 +25,8 @@ class DevServer:
 
     def start(self, held_at_ms: int | None = None) -> None:
         flags = ["--port", "0", "--aws-port", "0", "--api-key", API_KEY, "--json", *self._storage]
+        # The client keeps one connection, and does not make another if it is closed for being idle.
+        flags += ["--read-timeout", "86400"]
         if held_at_ms is not None:
             flags += ["--clock", rfc3339(held_at_ms)]
         # It prints every notification that its built-in destination gets, and every fault.

@@ -31,7 +31,7 @@ CALLS_PER_BATCH = 6
 TABLE_WRITES_PER_DELIVERY = 2
 # Tickets for 09:00 leave their convoys on the 08:45 tick, after the batching window.
 RELAY_HEAD_START_S = TICK_MS // SECOND_MS - function_setting("relay", "MaximumBatchingWindowInSeconds")
-INDEX_SHARDS = rust_constant("shared/src/ledger/rows.rs", "RESCUE_SHARDS")
+INDEX_SHARDS = rust_constant("shared/aws/src/ledger/index.rs", "RESCUE_SHARDS")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Stack:
 
 
 def relayed_per_second(cpu_s: float) -> float:
-    tickets_per_round_trip = 10 * rust_constant("shared/src/queues/sqs.rs", "BATCH_CONCURRENCY")
+    tickets_per_round_trip = 10 * rust_constant("shared/aws/src/queues/sqs.rs", "BATCH_CONCURRENCY")
     ticket_s = cpu_s / core_share(function_setting("relay", "MemorySize")) + AWS_CALL_S / tickets_per_round_trip
     return function_setting("relay", "MaximumConcurrency") / ticket_s
 

@@ -1,15 +1,15 @@
 //! `sennight cost`: a month's bill, scaled up from a sample that really ran.
 
 use anyhow::{anyhow, ensure};
+use sennight_aws::report::Metric;
+use sennight_aws::settings::DEFAULT_RETENTION_DAYS;
 use sennight_local::bill::{AWS_CALL_MS, Meter};
 use sennight_local::cost_sample::{CostSample, Measured, RECEIVER_MS};
 use sennight_local::function::{ALARMED_METRICS, Function};
 use sennight_local::prices;
-use sennight_shared::payload::MAX_PAYLOAD_BYTES;
-use sennight_shared::report::Metric;
-use sennight_shared::rules::when::Lapse;
-use sennight_shared::settings::DEFAULT_RETENTION_DAYS;
-use sennight_shared::time::{DAY_MS, MINUTE_MS};
+use sennight_wire::Duration;
+use sennight_wire::moment::{DAY_MS, MINUTE_MS};
+use sennight_wire::payload::MAX_PAYLOAD_BYTES;
 use serde::Serialize;
 use serde_json::json;
 
@@ -31,7 +31,7 @@ pub struct Cost {
     per_month: usize,
     /// How far ahead each is scheduled
     #[arg(long, value_name = "DURATION", default_value = "1d")]
-    lead: Lapse,
+    lead: Duration,
     /// Reminders in each API request
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
     batch: u16,

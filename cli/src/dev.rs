@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use sennight_local::clock::MovableClock;
 use sennight_local::function::Function;
 use sennight_local::{Options, Stack, server};
-use sennight_shared::Moment;
+use sennight_wire::Moment;
 use tokio::net::TcpListener;
 
 use crate::dev_printer::{Printer, Stream};

@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 use std::sync::mpsc;
 
+use sennight_aws::report::is_fault;
 use sennight_local::data_file::FAILURE_CODE;
 use sennight_local::hooks::Hooks;
-use sennight_shared::report::is_fault;
-use sennight_shared::terminal::printable;
+
+use crate::terminal::printable;
 
 /// Lines that may wait for a slow terminal. Past this they are dropped.
 const BACKLOG: usize = 10_000;

@@ -9,6 +9,7 @@ mod encoding;
 mod import;
 mod operator;
 mod output;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -36,6 +37,7 @@ enum Command {
     Dev(dev::Dev),
     #[command(flatten)]
     Client(Box<client::Command>),
+    Import(import::Import),
     #[command(flatten)]
     Operator(operator::Command),
     Cost(cost::Cost),
@@ -52,6 +54,7 @@ fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Dev(dev) => dev.run(),
         Command::Client(command) => block_on(command.run()),
+        Command::Import(import) => block_on(import.run()),
         Command::Operator(command) => block_on(command.run()),
         Command::Cost(cost) => cost.run(),
         Command::Completions { shell } => print_completions(shell),

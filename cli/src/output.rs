@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use comfy_table::Table;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use sennight_shared::terminal::printable;
+
+use crate::terminal::printable;
 
 /// Unlike `println!`, it does not panic when the reader has gone.
 pub fn line(text: impl std::fmt::Display) -> anyhow::Result<()> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sennight_shared::clock::Clock;
+use sennight_aws::clock::Clock;
 use serde_json::{Value, json};
 
 use crate::bill::Meter;

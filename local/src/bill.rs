@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sennight_shared::Moment;
-use sennight_shared::ledger::WakeLane;
-use sennight_shared::time::{MINUTE_MS, SECOND_MS};
+use sennight_aws::ledger::WakeList;
+use sennight_wire::Moment;
+use sennight_wire::moment::{MINUTE_MS, SECOND_MS};
 use serde::Serialize;
 
 use crate::function::{Function, TRIGGERS};
@@ -82,7 +82,7 @@ impl Usage {
 
     /// Sweeps that were left out because they would have found nothing.
     fn add_idle_sweeps(&mut self, count: u64) {
-        self.read_units += count as f64 * 0.5 * WakeLane::swept().count() as f64;
+        self.read_units += count as f64 * 0.5 * WakeList::swept().count() as f64;
         self.write_units += count as f64;
         self.sqs_requests += count / 15;
         self.log_bytes += count * (IDLE_SWEEP_LOG_BYTES + LOG_LINE_OVERHEAD_BYTES);

@@ -11,9 +11,9 @@ use std::task::{Context, Poll, Waker};
 use futures::channel::oneshot;
 use futures::future::{BoxFuture, Either, select};
 use parking_lot::Mutex;
-use sennight_shared::Moment;
-use sennight_shared::clock::{Clock, SystemClock};
-use sennight_shared::time::SECOND_MS;
+use sennight_aws::clock::{Clock, SystemClock};
+use sennight_wire::Moment;
+use sennight_wire::moment::SECOND_MS;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Notify;
 
@@ -175,7 +175,7 @@ impl MovableClock {
 
     /// Moves a held clock as far as `work` needs it to go.
     pub async fn advance_through<T>(&self, work: impl Future<Output = T>) -> T {
-        const LONGEST_MS: i64 = 400 * sennight_shared::time::DAY_MS;
+        const LONGEST_MS: i64 = 400 * sennight_wire::moment::DAY_MS;
         match select(pin!(work), pin!(self.advance(LONGEST_MS))).await {
             Either::Left((result, _)) => result,
             Either::Right(_) => panic!("the work waits for something that time will not bring"),

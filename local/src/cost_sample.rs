@@ -8,14 +8,14 @@ use axum::Router;
 use futures::future::BoxFuture;
 use http::{Method, StatusCode};
 use parking_lot::Mutex;
-use sennight_shared::channels::webhook::{self, PostError, Poster, Reply};
-use sennight_shared::clock::Clock;
-use sennight_shared::ledger::Range;
-use sennight_shared::queues::Queue;
-use sennight_shared::random::Random;
-use sennight_shared::settings::READ_AHEAD_MS;
-use sennight_shared::time::{HOUR_MS, MINUTE_MS};
-use sennight_shared::{Moment, Name};
+use sennight_aws::clock::Clock;
+use sennight_aws::ledger::Range;
+use sennight_aws::queues::Queue;
+use sennight_aws::settings::READ_AHEAD_MS;
+use sennight_channels::webhook::{self, PostError, Reply, Transport};
+use sennight_rules::Random;
+use sennight_wire::moment::{HOUR_MS, MINUTE_MS};
+use sennight_wire::{Moment, Name};
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
@@ -84,7 +84,7 @@ impl Hooks for Surroundings {
     }
 }
 
-impl Poster for Surroundings {
+impl Transport for Surroundings {
     fn post(&self, _: webhook::Request, _: Duration) -> BoxFuture<'_, Result<Reply, PostError>> {
         Box::pin(async move {
             self.clock.sleep(RECEIVER_MS).await;
@@ -110,7 +110,7 @@ impl CostSample {
             accepted: Mutex::default(),
         });
         clock.runtime()?.block_on(async {
-            let (hooks, receivers) = (surroundings.clone(), Some(surroundings.clone() as Arc<dyn Poster>));
+            let (hooks, receivers) = (surroundings.clone(), Some(surroundings.clone() as Arc<dyn Transport>));
             // Rows must outlast the run to be measured, however long the lead.
             let stack = Stack::start(Options {
                 hooks,

@@ -1,6 +1,6 @@
 //! The four functions and their triggers, as `template.yaml` sets them up. A test holds the two together.
 
-use sennight_shared::queues::Queue;
+use sennight_aws::queues::Queue;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Function {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use sennight_shared::queues::Queue;
+use sennight_aws::queues::Queue;
 
 use crate::aws::{Aws, Request, Response};
 use crate::function::Function;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sennight_shared::Moment;
+use sennight_wire::Moment;
 use serde_json::value::RawValue;
 
 /// Past this the oldest items go.

@@ -14,14 +14,14 @@ mod exchange;
 pub mod function;
 pub mod hooks;
 pub mod inbox;
-mod poster;
 pub mod prices;
 mod routes;
 pub mod server;
 pub mod sqs;
 mod stack;
+mod transport;
 mod triggers;
 pub mod wire;
 
-pub use poster::INBOX_URL;
 pub use stack::{DEV_ACCOUNT, Options, STACK_NAME, Stack};
+pub use transport::INBOX_URL;

@@ -10,13 +10,11 @@ use axum::{Extension, Json, Router};
 use http::request::Parts;
 use sennight_api::extract::{Body, Call, Query};
 use sennight_api::problem::{Problem, Reply};
-use sennight_shared::clock::Clock;
-use sennight_shared::ledger::{SEND_SHARDS, WakeLane};
-use sennight_shared::queues::Queue;
-use sennight_shared::rules::Refusal;
-use sennight_shared::rules::when::Lapse;
-use sennight_shared::time::Rfc3339;
-use sennight_shared::{Moment, Services};
+use sennight_aws::clock::Clock;
+use sennight_aws::ledger::{SEND_SHARDS, WakeList};
+use sennight_aws::queues::Queue;
+use sennight_channels::SendingServices;
+use sennight_wire::{Duration, Moment, Refusal, Rfc3339};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -51,10 +49,10 @@ async fn bill_request(State(stack): State<Arc<Stack>>, request: Request, next: N
 /// These routes show every account's traffic, so they are for the account `dev` alone.
 struct Developer(Arc<Stack>);
 
-impl FromRequestParts<Arc<Services>> for Developer {
+impl FromRequestParts<Arc<SendingServices>> for Developer {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, services: &Arc<Services>) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, services: &Arc<SendingServices>) -> Reply<Self> {
         let call = Call::from_request_parts(parts, services).await?;
         let stack = parts.extensions.get::<Arc<Stack>>().filter(|_| call.account.as_str() == DEV_ACCOUNT).cloned();
         let stack =
@@ -77,7 +75,7 @@ async fn read_clock(Developer(stack): Developer) -> Json<Now> {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Move {
-    advance: Lapse,
+    advance: Duration,
 }
 
 async fn move_clock(Developer(stack): Developer, Body(Move { advance }): Body<Move>) -> Reply<Json<Now>> {
@@ -117,7 +115,7 @@ async fn bill(Developer(stack): Developer) -> Json<Bill> {
 /// Where the tickets are and how late the latest were, for the console.
 async fn status(Developer(stack): Developer) -> Json<Value> {
     let (sqs, clock) = (&stack.aws.sqs, &stack.aws.clock);
-    let lanes = (0..SEND_SHARDS).map(|shard| WakeLane::Send(shard).name()).collect();
+    let lanes = (0..SEND_SHARDS).map(|shard| WakeList::Send(shard).name()).collect();
     let (parked, parked_is_exact) = stack.aws.dynamo.count_rows(lanes, PARKED_COUNTED_PER_SHARD).await;
     let lines: Vec<Value> =
         stack.logs.lateness_lines.lock().iter().flat_map(|line| serde_json::from_str(line)).collect();

@@ -8,19 +8,21 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use axum::Router;
 use futures::future::{BoxFuture, Either, select};
 use parking_lot::Mutex;
-use sennight_shared::channels::guard::AddressGuard;
-use sennight_shared::channels::signature::new_secret;
-use sennight_shared::channels::webhook::Poster;
-use sennight_shared::clock::Clock;
-use sennight_shared::ledger::{Key, Known};
-use sennight_shared::queues::Queue;
-use sennight_shared::random::Random;
-use sennight_shared::report::Log;
-use sennight_shared::rules::destination::{Destination, Grants, Target};
-use sennight_shared::services::Surroundings;
-use sennight_shared::settings::{DEFAULT_HORIZON_S, DEFAULT_RETENTION_DAYS, READ_AHEAD_MS, Settings};
-use sennight_shared::time::{DAY_MS, SECOND_MS};
-use sennight_shared::{Moment, Name, Services};
+use sennight_aws::Services;
+use sennight_aws::clock::Clock;
+use sennight_aws::ledger::{Key, Known};
+use sennight_aws::queues::Queue;
+use sennight_aws::report::Log;
+use sennight_aws::services::Surroundings;
+use sennight_aws::settings::{DEFAULT_HORIZON_S, DEFAULT_RETENTION_DAYS, READ_AHEAD_MS, Settings};
+use sennight_channels::SendingServices;
+use sennight_channels::guard::AddressGuard;
+use sennight_channels::signature::new_secret;
+use sennight_channels::webhook::Transport;
+use sennight_rules::Random;
+use sennight_rules::destination::{Destination, Grants, Target};
+use sennight_wire::moment::{DAY_MS, SECOND_MS};
+use sennight_wire::{Moment, Name};
 use tokio::sync::watch;
 
 use crate::aws::Aws;
@@ -28,8 +30,8 @@ use crate::clock::{MovableClock, Skewed};
 use crate::function::Function;
 use crate::hooks::{Faultless, Hooks, Invocation};
 use crate::inbox::OnArrival;
-use crate::poster::{INBOX_URL, LocalPoster};
 use crate::sqs::{Delivery, queue_name};
+use crate::transport::{INBOX_URL, LocalTransport};
 use crate::{routes, triggers, wire};
 
 pub const STACK_NAME: &str = "sennight";
@@ -54,7 +56,7 @@ pub struct Options {
     pub random: Random,
     pub hooks: Arc<dyn Hooks>,
     /// Answers webhooks in place of real receivers.
-    pub receivers: Option<Arc<dyn Poster>>,
+    pub receivers: Option<Arc<dyn Transport>>,
     pub on_arrival: Option<OnArrival>,
 }
 
@@ -106,7 +108,7 @@ pub struct Stack {
     pub(crate) logs: Arc<Logs>,
     pub(crate) stopped: watch::Sender<BTreeSet<Function>>,
     hooks: Arc<dyn Hooks>,
-    instances: BTreeMap<Function, Vec<Arc<Services>>>,
+    instances: BTreeMap<Function, Vec<Arc<SendingServices>>>,
     invocations: AtomicUsize,
 }
 
@@ -117,20 +119,20 @@ impl Stack {
         let Options { clock, aws_url, workers, stopped, horizon_s, retention_days, random, hooks, receivers, .. } =
             options;
         let logs = Arc::new(Logs { aws: aws.clone(), hooks: hooks.clone(), lateness_lines: Mutex::default() });
-        let poster: Arc<dyn Poster> = Arc::new(LocalPoster::new(aws.clone(), receivers));
+        let transport: Arc<dyn Transport> = Arc::new(LocalTransport::new(aws.clone(), receivers));
         let settings = Settings::new(STACK_NAME, &aws.sqs.url(&queue_name(Queue::Due)))?;
         let settings = Settings {
             horizon_ms: horizon_s * SECOND_MS,
             retention_ms: retention_days * DAY_MS,
-            guard: AddressGuard::loopback(),
             read_ahead_ms: options.read_ahead_ms,
             ..settings
         };
         let instance = |function, ahead_ms| {
             let clock = Arc::new(Skewed { clock: clock.clone(), ahead_ms });
-            let surroundings =
-                Surroundings { clock, random: random.clone(), poster: poster.clone(), log: logs.clone() };
-            Services::new(&wire::in_process_config(&aws_url, function, &aws, &hooks), settings.clone(), surroundings)
+            let surroundings = Surroundings { clock, random: random.clone(), log: logs.clone() };
+            let config = wire::in_process_config(&aws_url, function, &aws, &hooks);
+            let services = Services::new(&config, settings.clone(), surroundings);
+            SendingServices::new(services, AddressGuard::loopback(), transport.clone())
         };
         let instances_of =
             |function| hooks.clock_skews_ms(function).into_iter().map(|skew| instance(function, skew)).collect();
@@ -153,19 +155,19 @@ impl Stack {
         let ledger = &services.ledger;
         ledger.add_api_key(api_key, &account).await?;
         let grant_all =
-            |slot: &mut Option<Grants>| slot.replace(Grants { everything: true, ..Grants::default() }).is_none();
+            |stored: &mut Option<Grants>| stored.replace(Grants { everything: true, ..Grants::default() }).is_none();
         if ledger.change(&Key::grants(&account), Known::Unread, grant_all).await?.result {
             ledger.set_outbox_owner(&account, true).await?;
         }
         let inbox = Target::Webhook { url: INBOX_URL.to_owned(), headers: BTreeMap::new() };
         let inbox = Destination::new(inbox, new_secret(&services.random));
         let key = Key::destination(&account, &Name::default_destination());
-        ledger.change(&key, Known::Unread, |slot| _ = slot.get_or_insert_with(|| inbox.clone())).await?;
+        ledger.change(&key, Known::Unread, |stored| _ = stored.get_or_insert_with(|| inbox.clone())).await?;
         Ok(())
     }
 
     /// One of the function's instances, taken in turn.
-    pub fn services(&self, function: Function) -> Arc<Services> {
+    pub fn services(&self, function: Function) -> Arc<SendingServices> {
         let instances = &self.instances[&function];
         instances[self.invocations.fetch_add(1, Ordering::Relaxed) % instances.len()].clone()
     }
@@ -183,7 +185,7 @@ impl Stack {
 
     /// One run of the promoter, outside its schedule.
     pub async fn sweep(&self) {
-        let run = |services: Arc<Services>, deadline| async move {
+        let run = |services: Arc<SendingServices>, deadline| async move {
             if let Err(error) = sennight_promoter::handle(&services, deadline).await {
                 services.report("promoter").fault("sweeping", None, &error);
             }
@@ -197,7 +199,7 @@ impl Stack {
         function: Function,
         queue: Option<Queue>,
         messages: &[Delivery],
-        handler: impl FnOnce(Arc<Services>, Moment) -> F,
+        handler: impl FnOnce(Arc<SendingServices>, Moment) -> F,
     ) -> Option<T> {
         let (services, clock) = (self.services(function), &self.aws.clock);
         let (started, timeout_ms) = (clock.now(), function.timeout_s() * SECOND_MS);

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage};
 use futures::future::select;
-use sennight_shared::clock::Clock;
-use sennight_shared::queues::Queue;
-use sennight_shared::time::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
-use sennight_shared::{Moment, Services};
+use sennight_aws::clock::Clock;
+use sennight_aws::queues::Queue;
+use sennight_channels::SendingServices;
+use sennight_wire::Moment;
+use sennight_wire::moment::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
 use tokio::sync::Semaphore;
 
 use crate::Stack;
@@ -63,7 +64,7 @@ async fn consume(stack: &Stack, trigger: Trigger, batch: Vec<Delivery>) {
     let name = queue_name(trigger.queue);
     let mut event = SqsEvent::default();
     event.records = batch.iter().map(|delivery| record(delivery, &name)).collect();
-    let handle = |services: Arc<Services>, deadline| async move {
+    let handle = |services: Arc<SendingServices>, deadline| async move {
         match trigger.function {
             Function::Relay => sennight_relay::handle(&services, event, deadline).await,
             _ => sennight_worker::handle(&services, event, deadline).await,

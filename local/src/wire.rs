@@ -17,8 +17,8 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::response::IntoResponse;
 use http::header::{CONTENT_TYPE, ORIGIN};
 use http::{HeaderMap, StatusCode, Uri};
-use sennight_shared::clock::Clock;
-use sennight_shared::services::behavior_version;
+use sennight_aws::clock::Clock;
+use sennight_aws::services::behavior_version;
 
 use crate::aws::{Aws, Request, Response};
 use crate::function::Function;

@@ -1,16 +1,14 @@
 use std::sync::Arc;
 
+use sennight_aws::Services;
+use sennight_aws::ledger::{Item, Key, Known, Range, Shape, Stored, WakeList};
+use sennight_aws::services::Surroundings;
+use sennight_aws::settings::Settings;
 use sennight_local::dynamo::table_definition;
-use sennight_shared::ledger::{Item, Key, Known, Range, Shape, Stored, WakeLane};
-use sennight_shared::rules::destination::{Destination, Target};
-use sennight_shared::rules::edit::{Action, Command, Facts};
-use sennight_shared::rules::spec::Fields;
-use sennight_shared::rules::when::When;
-use sennight_shared::rules::{DeliveryState, Kind, Row, TimerId};
-use sennight_shared::services::Surroundings;
-use sennight_shared::settings::Settings;
-use sennight_shared::time::DAY_MS;
-use sennight_shared::{Name, Services};
+use sennight_rules::destination::{Destination, Target};
+use sennight_rules::{Action, Command, Facts, Row, TimerId};
+use sennight_wire::moment::DAY_MS;
+use sennight_wire::{DeliveryState, Kind, Name, TimerRequest};
 use serde_json::{Value, json};
 
 use crate::{ENDPOINT, aws, fresh_name};
@@ -28,7 +26,7 @@ async fn on_a_fresh_table() -> Arc<Services> {
     table["TableName"] = name.clone().into();
     call("CreateTable", table).await;
     let settings = Settings::new(&name, "unused-due").unwrap();
-    let surroundings = Surroundings::real(&settings);
+    let surroundings = Surroundings::real();
     Services::new(&aws(), settings, surroundings)
 }
 
@@ -41,19 +39,21 @@ fn timer(user: &str, id: &str) -> TimerId {
 }
 
 fn put(lead: &str) -> Action {
-    Action::Put(Fields { when: Some(When::In(lead.parse().unwrap())), ..Fields::default() })
+    Action::Put(TimerRequest { r#in: Some(Some(lead.parse().unwrap())), ..TimerRequest::default() })
 }
 
 /// Returns the row, and how many times the change had to be decided.
 async fn apply(services: &Services, timer: &TimerId, action: Action, known: Known<Row>) -> (Stored<Row>, usize) {
-    let command = Command { timer: timer.clone(), action, preconditions: Default::default(), mark: None };
+    let command = Command { timer: timer.clone(), action, preconditions: Default::default(), digest: None };
     let webhook = Target::Webhook { url: String::new(), headers: Default::default() };
     let (facts, mut rounds) = (Facts { destination: Some(Destination::new(webhook, String::new())), profile: None }, 0);
-    let decide = |slot: &mut _| {
+    let decide = |row: &mut _| {
         rounds += 1;
-        command.apply(slot, &facts, services.context()).unwrap();
+        let change = command.apply(row, &facts, services.context());
+        assert!(change.result.is_ok());
+        change
     };
-    (services.ledger.change(&Key::timer(timer), known, decide).await.unwrap().after.unwrap(), rounds)
+    (services.ledger.writer().change_row(&Key::timer(timer), known, decide).await.unwrap().after.unwrap(), rounds)
 }
 
 async fn all(services: &Services, range: &Range, page_size: usize) -> Vec<Item> {
@@ -69,7 +69,7 @@ async fn all(services: &Services, range: &Range, page_size: usize) -> Vec<Item> 
 }
 
 fn ids(items: &[Item]) -> Vec<String> {
-    items.iter().map(|item| item.decode::<Row>().unwrap().timer.id.to_string()).collect()
+    items.iter().map(|item| item.decode::<Row>().unwrap().timer_id().id.to_string()).collect()
 }
 
 #[tokio::test]
@@ -77,36 +77,32 @@ async fn a_write_from_a_stale_read_is_decided_again_on_the_row_that_is_there() {
     let (services, timer) = (on_a_fresh_table().await, timer("ada", "r"));
     let (stale, _) = apply(&services, &timer, put("1h"), Known::ProbablyAbsent).await;
     let (row, rounds) = apply(&services, &timer, put("2h"), Known::ProbablyAbsent).await;
-    assert_eq!((row.version, rounds), (2, 2));
+    assert_eq!((row.as_timer().unwrap().version, rounds), (2, 2));
     let (row, rounds) = apply(&services, &timer, put("3h"), Known::Read(Some(stale))).await;
-    assert_eq!((row.version, rounds), (3, 2));
+    assert_eq!((row.as_timer().unwrap().version, rounds), (3, 2));
     assert_eq!(services.ledger.get::<Row>(&row.key).await.unwrap().unwrap().value, row.value);
 }
 
 #[tokio::test]
-async fn an_entry_is_followed_to_its_own_row_and_is_never_brought_back_from_erasure() {
+async fn a_delivery_is_followed_to_its_own_row_and_is_never_brought_back_from_erasure() {
     let (services, timer) = (on_a_fresh_table().await, timer("ada", "r"));
     let (first, _) = apply(&services, &timer, put("1h"), Known::Unread).await;
     let (cancelled, _) = apply(&services, &timer, Action::Cancel, Known::Unread).await;
     apply(&services, &timer, put("2h"), Known::Unread).await;
     let (row, rounds) = apply(&services, &timer, put("3h"), Known::Read(Some(cancelled))).await;
-    assert_eq!((row.entry.key.number, rounds), (2, 2), "the stale transaction was cancelled whole");
+    assert_eq!((row.delivery_key().number, rounds), (2, 2), "the stale transaction was cancelled whole");
 
-    let moved = services
-        .ledger
-        .writer()
-        .change_entry(first.clone(), |row| row.entry.rescues = 9)
-        .await
-        .unwrap()
-        .unwrap()
-        .after
-        .unwrap();
-    assert_eq!((moved.archived, moved.entry.state, moved.entry.rescues), (true, DeliveryState::Cancelled, 9));
-    assert_eq!(all(&services, &Range::archive(&timer, 0..=u32::MAX), 1).await.len(), 1);
+    let writer = services.ledger.writer();
+    let moved = writer.change_delivery(first.clone(), |row| row.note_ticket_sent(services.clock.now()).into()).await;
+    let moved = moved.unwrap().unwrap().after.unwrap();
+    assert_eq!((moved.key.is_earlier(), moved.delivery().state()), (true, DeliveryState::Cancelled));
+    assert_eq!(all(&services, &Range::earlier(&timer, &(0..=u32::MAX)), 1).await.len(), 1);
     for item in all(&services, &Range::user(&timer.account, &timer.user), 1).await {
         services.ledger.change::<Row, _>(&item.key, Known::Unread, Option::take).await.unwrap();
     }
-    assert!(services.ledger.writer().change_entry(first, |row| row.entry.rescues = 1).await.unwrap().is_none());
+    assert!(
+        writer.change_delivery(first, |row| row.note_ticket_sent(services.clock.now()).into()).await.unwrap().is_none()
+    );
     assert!(all(&services, &Range::users(&timer.account), 10).await.is_empty());
 }
 
@@ -124,8 +120,8 @@ async fn the_index_holds_unfinished_rows_only_and_pages_through_them_by_wake_tim
     }
     apply(&services, &timer("ada", "r0"), Action::Cancel, Known::Unread).await;
     let mut keys = Vec::new();
-    for lane in WakeLane::swept() {
-        let items = all(&services, &lane.up_to(services.clock.now() + 20 * DAY_MS), 2).await;
+    for list in WakeList::swept() {
+        let items = all(&services, &list.up_to(services.clock.now() + 20 * DAY_MS), 2).await;
         assert!(
             items.is_sorted_by_key(|item| item.position().wake) && items.iter().all(|item| item.document_bytes() == 0)
         );

@@ -1,4 +1,4 @@
-use sennight_shared::queues::Queue;
+use sennight_aws::queues::Queue;
 use sennight_tests::run;
 use serde_json::{Value, json};
 

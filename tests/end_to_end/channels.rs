@@ -1,10 +1,10 @@
 //! Signing, pull queues, email and SMS.
 
+use sennight_aws::ledger::{Key, Known};
+use sennight_aws::queues::Queue;
 use sennight_local::aws::{Response, Service};
 use sennight_local::function::Function;
-use sennight_shared::ledger::{Key, Known};
-use sennight_shared::queues::Queue;
-use sennight_shared::rules::destination::Grants;
+use sennight_rules::destination::Grants;
 use sennight_tests::{Answer, Arrival, World, run};
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
+use sennight_aws::queues::Queue;
 use sennight_local::aws::Service;
 use sennight_local::function::Function;
 use sennight_local::sqs::queue_name;
-use sennight_shared::queues::Queue;
 use sennight_tests::{Answer, World, run};
 use serde_json::{Value, json};
 

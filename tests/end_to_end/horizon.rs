@@ -1,7 +1,7 @@
 //! The two lanes, and arriving on time by either.
 
+use sennight_aws::queues::Queue;
 use sennight_local::function::Function;
-use sennight_shared::queues::Queue;
 use sennight_tests::{START, World, moment, ms, run, run_with};
 use serde_json::json;
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use sennight_aws::queues::Queue;
 use sennight_local::aws::Response;
 use sennight_local::function::Function;
-use sennight_shared::queues::Queue;
 use sennight_tests::{Answer, World, run};
 use serde_json::{Value, json};
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use sennight_shared::Moment;
-use sennight_shared::random::Random;
+use sennight_rules::Random;
 use sennight_tests::{Answer, START, World, run_with};
+use sennight_wire::Moment;
 use serde_json::{Value, json};
 
 const LEADS_MS: [i64; 7] = [0, 1, 1_000, 60_000, 901_000, 3_600_000, 7_200_001];

@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 
+use sennight_aws::queues::Queue;
+use sennight_aws::report::Metric;
 use sennight_local::function::Function;
 use sennight_local::sqs::queue_name;
-use sennight_shared::queues::Queue;
-use sennight_shared::report::Metric;
 use sennight_tests::template::template;
 use sennight_tests::{Answer, START, World, run, run_with};
 use serde_json::{Value, json};

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use futures::future::join_all;
+use sennight_aws::clock::Clock;
+use sennight_aws::settings::READ_AHEAD_MS;
 use sennight_local::function::Function;
-use sennight_shared::clock::Clock;
-use sennight_shared::random::Random;
-use sennight_shared::settings::READ_AHEAD_MS;
+use sennight_rules::Random;
 use sennight_tests::{Answer, Client, Reply, START, World, run, run_with};
 use serde_json::json;
 

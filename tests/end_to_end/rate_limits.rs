@@ -1,8 +1,8 @@
 //! Waiting for a rate limit or a pause costs no attempts and few requests.
 
 use sennight_local::function::Function;
-use sennight_shared::Moment;
 use sennight_tests::{Answer, World, ms, run};
+use sennight_wire::Moment;
 use serde_json::json;
 
 use crate::retries::run_with_eight_workers;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use sennight_aws::queues::{Queue, Ticket, convoy};
 use sennight_local::aws::Response;
 use sennight_local::function::Function;
 use sennight_local::sqs::Message;
-use sennight_shared::queues::{Queue, Ticket, convoy};
 use sennight_tests::{World, run};
 use serde_json::json;
 

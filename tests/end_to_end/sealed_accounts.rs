@@ -1,7 +1,7 @@
 //! Every route in the OpenAPI document, and every dev route, tried without the right key.
 
+use sennight_aws::ledger::{ApiKey, Key, Known};
 use sennight_local::function::Function;
-use sennight_shared::ledger::{ApiKey, Key, Known};
 use sennight_tests::{Answer, Client, World, run};
 use serde_json::{Value, json};
 
@@ -111,8 +111,7 @@ fn logs_and_queue_messages_hold_no_payload_address_or_secret() {
         furnish(world).await;
         world.tap.refuse(Function::Api, "PutItem");
         world.put("/v1/users/ada", json!({"email": format!("{SECRET}@example.org")})).await.expect(503);
-        let messages =
-            sennight_shared::queues::Queue::ALL.into_iter().flat_map(|queue| world.stack.aws.sqs.peek(queue));
+        let messages = sennight_aws::queues::Queue::ALL.into_iter().flat_map(|queue| world.stack.aws.sqs.peek(queue));
         let messages: Vec<_> = messages.map(|message| message.body.to_string()).collect();
         world.advance("2h").await;
         assert!(messages.len() >= 3 && world.tap.total("Faults") == 1);

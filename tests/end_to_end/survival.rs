@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use sennight_aws::queues::Queue;
 use sennight_local::aws::Response;
 use sennight_local::function::Function;
 use sennight_local::sqs::queue_name;
-use sennight_shared::queues::Queue;
 use sennight_tests::{Answer, START, ms, run, run_with};
 use serde_json::json;
 

@@ -1,10 +1,10 @@
 //! What emulators let pass and AWS does not. The roles are checked in the simulation, against the calls made there.
 
+use sennight_aws::ledger::attribute;
+use sennight_aws::queues::{Queue, SLACK_MS};
+use sennight_aws::settings::{DEFAULT_HORIZON_S, DEFAULT_RETENTION_DAYS};
 use sennight_local::dynamo::table_definition;
 use sennight_local::function::{ALARMED_METRICS, Function, MAX_RECEIVES, QUEUE_RETENTION_S, TRIGGERS};
-use sennight_shared::ledger::attribute;
-use sennight_shared::queues::{Queue, SLACK_MS};
-use sennight_shared::settings::{DEFAULT_HORIZON_S, DEFAULT_RETENTION_DAYS};
 use sennight_tests::template::{permissions, properties, queue_id, template};
 use serde_json::{Value, json};
 

@@ -3,10 +3,9 @@
 
 use jiff::civil::date;
 use jiff::tz::{AmbiguousOffset, TimeZone};
-use sennight_shared::random::Random;
-use sennight_shared::rules::spec::Spec;
-use sennight_shared::rules::when::When;
+use sennight_rules::{Random, Schedule, Timing};
 use sennight_tests::{moment, run, run_with};
+use sennight_wire::When;
 use serde_json::{Value, json};
 
 use crate::{HOLD, REMINDER};
@@ -160,17 +159,15 @@ fn in_every_zone_occurrences_strictly_increase_and_keep_their_local_time_outside
             2 => (json!({"every": "1 week"}), jiff::Span::new().weeks(1)),
             _ => (json!({"every": "1 month"}), jiff::Span::new().months(1)),
         };
-        let spec = Spec {
+        let timing = Timing {
             when: Some(When::At(start.to_string().parse().unwrap())),
             zone: Some(name.clone().try_into().unwrap()),
             repeat: serde_json::from_value(repeat.clone()).unwrap(),
-            ..Spec::default()
         };
-        let schedule = spec.schedule(moment(&json!("2026-12-01T00:00:00Z"))).unwrap();
-        let mut previous = schedule.due;
-        for (nth, due) in
-            (1..400).zip(spec.calendar(schedule.series.as_ref().unwrap()).unwrap().following(schedule.due))
-        {
+        let schedule = Schedule::new(&timing, moment(&json!("2026-12-01T00:00:00Z"))).unwrap();
+        let first = schedule.due().unwrap();
+        let mut previous = first;
+        for (nth, due) in (1..400).zip(schedule.due_times().skip(1)) {
             let wanted = start + step * nth;
             let in_gap = matches!(zone.to_ambiguous_timestamp(wanted).offset(), AmbiguousOffset::Gap { .. });
             assert!(
@@ -179,7 +176,7 @@ fn in_every_zone_occurrences_strictly_increase_and_keep_their_local_time_outside
             );
             previous = due;
         }
-        assert!(previous - schedule.due > sennight_tests::ms("397d"));
+        assert!(previous - first > sennight_tests::ms("397d"));
         zones += 1;
     }
     assert!(zones > 400);

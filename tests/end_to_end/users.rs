@@ -1,6 +1,6 @@
 //! Profiles, erasure and retention.
 
-use sennight_shared::queues::Queue;
+use sennight_aws::queues::Queue;
 use sennight_tests::{Answer, run};
 use serde_json::json;
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sennight_shared::Moment;
 use sennight_tests::moment;
+use sennight_wire::Moment;
 use serde_json::Value;
 
 use crate::observed::{Call, Observed, Sighting, Verb};

@@ -1,4 +1,4 @@
-use sennight_shared::random::Random;
+use sennight_rules::Random;
 
 #[derive(Clone)]
 pub struct Dice(pub Random);

@@ -7,13 +7,13 @@ use std::task::Poll;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use sennight_aws::clock::Clock;
 use sennight_local::Stack;
 use sennight_local::aws::{Aws, Request, Response, Service};
 use sennight_local::clock::MovableClock;
 use sennight_local::function::Function;
 use sennight_local::hooks::{Hooks, Invocation};
 use sennight_local::sqs::queue_name;
-use sennight_shared::clock::Clock;
 use serde_json::{Value, json};
 
 use crate::dice::Dice;

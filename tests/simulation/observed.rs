@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sennight_shared::Moment;
+use sennight_wire::Moment;
 use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use sennight_aws::queues::Queue;
 use sennight_local::aws::{Request, Service};
 use sennight_local::function::Function;
 use sennight_local::sqs::queue_name;
-use sennight_shared::queues::Queue;
 use sennight_tests::template::{Permission, permissions, queue_id};
 use serde_json::Value;
 

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::future::join_all;
+use sennight_aws::clock::Clock;
+use sennight_aws::queues::{Queue, TICK_MS};
+use sennight_aws::settings::READ_AHEAD_MS;
 use sennight_local::aws::{Request, Service};
 use sennight_local::clock::MovableClock;
 use sennight_local::function::Function;
 use sennight_local::{Options, Stack};
-use sennight_shared::Moment;
-use sennight_shared::clock::Clock;
-use sennight_shared::queues::{Queue, TICK_MS};
-use sennight_shared::settings::READ_AHEAD_MS;
-use sennight_shared::time::{DAY_MS, HOUR_MS, SECOND_MS};
 use sennight_tests::{Answer, Client, Receiver, START, moment};
+use sennight_wire::Moment;
+use sennight_wire::moment::{DAY_MS, HOUR_MS, SECOND_MS};
 use serde_json::{Value, json};
 
 use crate::dice::Dice;

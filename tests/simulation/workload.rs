@@ -2,13 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 
+use sennight_aws::clock::Clock;
+use sennight_aws::queues::Queue;
 use sennight_local::Stack;
 use sennight_local::sqs::queue_name;
-use sennight_shared::Moment;
-use sennight_shared::clock::Clock;
-use sennight_shared::queues::Queue;
-use sennight_shared::time::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
 use sennight_tests::{Client, Reply};
+use sennight_wire::Moment;
+use sennight_wire::moment::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
 use serde_json::{Value, json};
 
 use crate::dice::Dice;

@@ -4,10 +4,10 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use http::HeaderMap;
 use parking_lot::Mutex;
+use sennight_aws::clock::Clock;
+use sennight_channels::webhook::{PostError, Reply, Request, Transport};
 use sennight_local::clock::MovableClock;
-use sennight_shared::Moment;
-use sennight_shared::channels::webhook::{PostError, Poster, Reply, Request};
-use sennight_shared::clock::Clock;
+use sennight_wire::Moment;
 use serde_json::Value;
 
 #[derive(Clone, Debug)]
@@ -105,7 +105,7 @@ impl Receiver {
     }
 }
 
-impl Poster for Receiver {
+impl Transport for Receiver {
     fn post(
         &self,
         Request { url, headers, body }: Request,

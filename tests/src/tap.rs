@@ -3,10 +3,10 @@ use std::sync::Arc;
 use futures::channel::oneshot;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use sennight_aws::clock::Clock;
 use sennight_local::aws::{Aws, Request, Response};
 use sennight_local::function::Function;
 use sennight_local::hooks::{Hooks, Invocation};
-use sennight_shared::clock::Clock;
 use serde_json::Value;
 
 type Rule = Arc<dyn Fn(Function, Request, Arc<Aws>) -> BoxFuture<'static, Option<Response>> + Send + Sync>;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use sennight_aws::queues::Queue;
 use sennight_local::function::Function;
-use sennight_shared::queues::Queue;
 use serde_json::{Value, json};
 use serde_yaml_ng::Value as Yaml;
 

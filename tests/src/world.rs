@@ -2,17 +2,16 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use sennight_aws::clock::Clock;
+use sennight_aws::queues::Queue;
 use sennight_local::aws::{Request, Service};
 use sennight_local::bill::Bill;
 use sennight_local::clock::MovableClock;
 use sennight_local::function::Function;
 use sennight_local::sqs::{queue_arn, queue_name};
 use sennight_local::{Options, Stack};
-use sennight_shared::Moment;
-use sennight_shared::clock::Clock;
-use sennight_shared::queues::Queue;
-use sennight_shared::random::Random;
-use sennight_shared::rules::when::Lapse;
+use sennight_rules::Random;
+use sennight_wire::{Duration, Moment};
 use serde_json::{Value, json};
 
 use crate::{Arrival, Client, Receiver, Tap};
@@ -33,7 +32,7 @@ pub fn moment(text: &Value) -> Moment {
 }
 
 pub fn ms(duration: &str) -> i64 {
-    duration.parse::<Lapse>().unwrap().ms()
+    duration.parse::<Duration>().unwrap().ms()
 }
 
 pub fn run(test: impl AsyncFnOnce(&World)) {

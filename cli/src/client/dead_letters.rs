@@ -5,9 +5,7 @@ use std::io::IsTerminal;
 
 use anyhow::{anyhow, bail, ensure};
 use reqwest::Method;
-use sennight_shared::rules::when::Zone;
-use sennight_shared::time::Rfc3339;
-use sennight_shared::{DeliveryKey, Moment, Name};
+use sennight_wire::{DeliveryKey, Moment, Name, Rfc3339, Zone};
 use serde::Deserialize;
 use serde_json::json;
 

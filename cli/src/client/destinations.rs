@@ -4,8 +4,7 @@ mod settings;
 
 use anyhow::{Context, ensure};
 use reqwest::Method;
-use sennight_shared::Name;
-use sennight_shared::payload::Payload;
+use sennight_wire::{Name, Payload};
 use serde::{Deserialize, Serialize};
 
 use self::settings::{Edit, Put, Settings};

@@ -2,15 +2,14 @@
 
 use anyhow::Context;
 use reqwest::Method;
-use sennight_shared::Name;
-use sennight_shared::rules::Kind;
+use sennight_wire::{Kind, Name, TimerReply};
 use serde::Serialize;
 use serde_json::json;
 
 use super::api::{Api, Json};
 use super::connection::Connection;
-use super::replies::{Timer, read_all};
-use super::timer_body::timer_path;
+use super::paths::timer_path;
+use super::replies::read_all;
 use super::wording::{counted, print_change, warn_of_deliveries_in_flight};
 use crate::output;
 
@@ -84,7 +83,7 @@ impl Cancel {
         if self.connection.json {
             return output::json(&Cancelled { cancelled: items.len(), items });
         }
-        read_all::<Timer>(&items)?.iter().for_each(warn_of_deliveries_in_flight);
+        read_all::<TimerReply>(&items)?.iter().for_each(warn_of_deliveries_in_flight);
         output::text(format_args!("Cancelled {} for {}.", counted(items.len(), "reminder"), self.user))
     }
 }

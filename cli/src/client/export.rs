@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use indicatif::ProgressBar;
-use sennight_shared::terminal::printable;
 
 use super::api::{Api, Json};
 use super::connection::Connection;
@@ -14,6 +13,7 @@ use super::list::Filter;
 use super::replies::{Typed, read};
 use super::wording::counted;
 use crate::output;
+use crate::terminal::printable;
 
 /// Write the account's profiles, reminders and holds as JSON Lines, which `import` takes
 #[derive(clap::Args)]

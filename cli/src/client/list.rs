@@ -1,14 +1,13 @@
 //! `sennight list`.
 
 use clap::builder::PossibleValuesParser;
-use sennight_shared::Name;
-use sennight_shared::rules::Kind;
+use sennight_wire::{Kind, Name, TimerReply};
 use serde::Serialize;
 
 use super::api::{Api, Json};
 use super::connection::Connection;
-use super::replies::{Timer, Typed, read, read_all};
-use super::timer_body::collection;
+use super::paths::collection;
+use super::replies::{Typed, read, read_all};
 use super::wording::{joined, relative, rule, wall_time, word};
 use crate::output;
 
@@ -83,7 +82,7 @@ impl List {
             output::note("Nothing matches.");
             return Ok(());
         }
-        let (mut timers, now) = (read_all::<Timer>(&items)?, api.now().await);
+        let (mut timers, now) = (read_all::<TimerReply>(&items)?, api.now().await);
         timers.sort_by_key(|timer| timer.due_at);
         let rows = timers.iter().map(|timer| {
             [

@@ -7,14 +7,12 @@ mod destinations;
 mod end;
 mod export;
 mod list;
+pub mod paths;
 pub mod replies;
 mod schedule;
 mod show;
 pub mod spelling;
-pub mod timer_body;
 pub mod wording;
-
-use crate::import;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -31,7 +29,6 @@ pub enum Command {
     Cancel(end::Cancel),
     Destinations(destinations::Destinations),
     Dlq(dead_letters::DeadLetters),
-    Import(import::Import),
     Export(export::Export),
 }
 
@@ -47,7 +44,6 @@ impl Command {
             Self::Cancel(cancel) => cancel.run().await,
             Self::Destinations(destinations) => destinations.run().await,
             Self::Dlq(dead_letters) => dead_letters.run().await,
-            Self::Import(import) => import.run().await,
             Self::Export(export) => export.run().await,
         }
     }

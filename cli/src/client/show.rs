@@ -3,16 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::bail;
-use sennight_shared::rules::{DeliveryState, Kind};
-use sennight_shared::time::Rfc3339;
-use sennight_shared::{Moment, Name};
-use serde::Deserialize;
+use sennight_wire::{AttemptReply, DeliveryState, Kind, Moment, Name, OccurrenceReply, Rfc3339, TimerReply};
 
 use super::api::{Api, Json};
 use super::connection::Connection;
 use super::list::Kinds;
-use super::replies::{Timer, read, read_all};
-use super::timer_body::timer_path;
+use super::paths::timer_path;
+use super::replies::{read, read_all};
 use super::wording::{counted, joined, relative, rule, span, time_and_distance, wall_time, word};
 use crate::output;
 
@@ -33,29 +30,6 @@ pub struct Show {
     last: usize,
     #[command(flatten)]
     connection: Connection,
-}
-
-#[derive(Deserialize)]
-struct Occurrence {
-    key: String,
-    state: DeliveryState,
-    due_at: Rfc3339,
-    missed: usize,
-    attempt_count: usize,
-    attempts: Vec<Attempt>,
-    late_ms: Option<i64>,
-    next_attempt_at: Option<Rfc3339>,
-    reason: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Attempt {
-    number: u32,
-    started_at: Rfc3339,
-    outcome: Option<String>,
-    duration_ms: Option<i64>,
-    status: Option<u16>,
-    error: Option<String>,
 }
 
 impl Show {
@@ -80,7 +54,7 @@ impl Show {
         }
         let (timer, now) = (read(&reply)?, api.now().await);
         print_fields(&timer, now)?;
-        for occurrence in read_all::<Occurrence>(&history)?.iter().rev() {
+        for occurrence in read_all::<OccurrenceReply>(&history)?.iter().rev() {
             output::line("")?;
             timeline(occurrence, &timer, now).into_iter().try_for_each(output::text)?;
         }
@@ -102,14 +76,14 @@ impl Show {
     }
 }
 
-fn print_fields(timer: &Timer, now: Moment) -> anyhow::Result<()> {
+fn print_fields(timer: &TimerReply, now: Moment) -> anyhow::Result<()> {
     let zone = timer.time_zone.as_ref();
     let repeats = timer.repeat.as_deref().map(|repeat| {
         let left = timer.remaining.map(|left| format!("{left} left"));
-        let until = repeat.until.clone().map(|until| format!("until {}", String::from(until)));
+        let until = repeat.until.as_ref().map(|until| format!("until {}", until.spelling()));
         joined([Some(rule(repeat)), left, until].into_iter().flatten(), ", ")
     });
-    let later = timer.next_occurrences.iter().skip(1).map(|due| wall_time(due.0, zone));
+    let later = timer.next_occurrences.iter().flatten().skip(1).map(|due| wall_time(due.0, zone));
     let fields = [
         (if timer.r#type == Kind::Hold { "Hold" } else { "Reminder" }, Some(timer.id.to_string())),
         ("User", Some(timer.user.to_string())),
@@ -121,7 +95,7 @@ fn print_fields(timer: &Timer, now: Moment) -> anyhow::Result<()> {
         ("Destination", Some(timer.destination.to_string())),
         ("Tags", Some(joined(&timer.tags, ", ")).filter(|tags| !tags.is_empty())),
         ("Drop after", timer.drop_after.as_ref().map(|lapse| span(lapse.ms()))),
-        ("Quiet hours", timer.ignore_quiet_hours.then(|| "ignored".to_owned())),
+        ("Quiet hours", (timer.ignore_quiet_hours == Some(true)).then(|| "ignored".to_owned())),
         ("Payload", timer.payload.as_ref().map(|payload| payload.as_json().to_owned())),
         ("Created", Some(time_and_distance(timer.created_at.0, zone, now))),
     ];
@@ -129,21 +103,22 @@ fn print_fields(timer: &Timer, now: Moment) -> anyhow::Result<()> {
     output::fields(fields.into_iter().chain(later).chain(more_fields))
 }
 
-fn timeline(occurrence: &Occurrence, timer: &Timer, now: Moment) -> Vec<String> {
-    let Occurrence { key, state, due_at, missed, attempt_count, attempts, .. } = occurrence;
+fn timeline(occurrence: &OccurrenceReply, timer: &TimerReply, now: Moment) -> Vec<String> {
+    let OccurrenceReply { key, state, due_at, missed, attempt_count, attempts, .. } = occurrence;
     let at = |moment: Rfc3339| wall_time(moment.0, timer.time_zone.as_ref());
     let mut lines = vec![format!("Delivery {key}: {}", word(state)), format!("  {}  due", at(*due_at))];
     if *missed > 0 {
-        lines[1] += &format!(", standing in for {}", counted(*missed, "missed occurrence"));
+        lines[1] += &format!(", standing in for {}", counted(*missed as usize, "missed occurrence"));
     }
-    if *attempt_count > attempts.len() {
-        lines.push(format!("  {} no longer kept", counted(attempt_count - attempts.len(), "earlier attempt")));
+    let forgotten = (*attempt_count as usize).saturating_sub(attempts.len());
+    if forgotten > 0 {
+        lines.push(format!("  {} no longer kept", counted(forgotten, "earlier attempt")));
     }
-    for Attempt { number, started_at, outcome, duration_ms, status, error } in attempts {
+    for AttemptReply { number, started_at, outcome, duration_ms, status, error } in attempts {
         let took = duration_ms.map(|ms| format!(" in {}", span(ms))).unwrap_or_default();
         let answer = error.clone().or(status.map(|status| format!("HTTP {status}")));
         let answer = answer.map(|answer| format!(": {answer}")).unwrap_or_default();
-        let outcome = outcome.as_deref().unwrap_or("started");
+        let outcome = outcome.map_or_else(|| "started".to_owned(), word);
         lines.push(format!("  {}  attempt {number} {outcome}{took}{answer}", at(*started_at)));
     }
     lines.extend(match (occurrence.next_attempt_at, occurrence.late_ms, &occurrence.reason) {

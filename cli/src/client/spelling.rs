@@ -1,8 +1,7 @@
 //! Times and durations as people, spreadsheets and `psql` write them, turned into what the API takes.
 
 use jiff::civil;
-use sennight_shared::rules::series::{CronRule, Every};
-use sennight_shared::rules::when::{Lapse, Time, Zone};
+use sennight_wire::{CronRule, Duration, Every, Time, Zone};
 
 const TIME_HINT: &str = "expected a date and time such as 2027-03-14 09:00 or 2027-03-14T09:00:00Z";
 
@@ -129,7 +128,7 @@ fn interval(text: &str) -> String {
     words.join(" ")
 }
 
-pub fn lapse(text: &str) -> Result<Lapse, &'static str> {
+pub fn lapse(text: &str) -> Result<Duration, &'static str> {
     if text.matches(':').count() == 1 {
         return Err("this could be hours and minutes, or minutes and seconds; write 01:30:00 or 1h 30m");
     }

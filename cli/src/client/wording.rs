@@ -1,14 +1,11 @@
 //! Times, counts and timers in words.
 
-use sennight_shared::Moment;
-use sennight_shared::rules::series::Repeat;
-use sennight_shared::rules::when::Zone;
-use sennight_shared::rules::{Kind, State};
-use sennight_shared::time::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
+use sennight_wire::moment::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
+use sennight_wire::{Kind, Moment, Repeat, State, TimerReply, Zone};
 use serde::Serialize;
 
 use super::api::{Api, Json};
-use super::replies::{Timer, read};
+use super::replies::read;
 use crate::output;
 
 /// The two largest units: `3d 4h`, `15m`, `250ms`.
@@ -39,9 +36,9 @@ pub fn relative(moment: Moment, now: Moment) -> String {
 
 /// As the clocks read in `zone`, or in UTC.
 pub fn wall_time(moment: Moment, zone: Option<&Zone>) -> String {
-    let zone = zone.cloned().unwrap_or_else(Zone::utc);
-    let local = zone.rules().to_datetime(moment.timestamp());
-    format!("{} {}", local.strftime("%Y-%m-%d %H:%M:%S"), String::from(zone))
+    let known = zone.and_then(|zone| Some((zone.name(), zone.rules()?)));
+    let (name, rules) = known.unwrap_or(("UTC", jiff::tz::TimeZone::UTC));
+    format!("{} {name}", rules.to_datetime(moment.timestamp()).strftime("%Y-%m-%d %H:%M:%S"))
 }
 
 pub fn time_and_distance(moment: Moment, zone: Option<&Zone>, now: Moment) -> String {
@@ -62,8 +59,8 @@ pub fn joined(names: impl IntoIterator<Item = impl ToString>, separator: &str) -
 }
 
 pub fn rule(repeat: &Repeat) -> String {
-    let every = repeat.every.clone().map(|every| format!("every {}", String::from(every)));
-    every.or_else(|| Some(format!("cron {}", String::from(repeat.cron.clone()?)))).unwrap_or_default()
+    let every = repeat.every.as_ref().map(|every| format!("every {}", every.spelling()));
+    every.or_else(|| Some(format!("cron {}", repeat.cron.as_ref()?.spelling()))).unwrap_or_default()
 }
 
 /// Prints where a reminder or a hold stands after a change.
@@ -71,8 +68,8 @@ pub async fn print_change(api: &Api, reply: &Json, json: bool) -> anyhow::Result
     if json {
         return output::json(reply);
     }
-    let timer: Timer = read(reply)?;
-    let Timer { user, id, state, .. } = &timer;
+    let timer: TimerReply = read(reply)?;
+    let TimerReply { user, id, state, .. } = &timer;
     let noun = if timer.r#type == Kind::Hold { "Hold" } else { "Reminder" };
     let mut sentence = format!("{noun} {id} for {user} is {}", word(state));
     if let Some(link) = [(State::Scheduled, "for"), (State::Held, "until")].iter().find(|link| link.0 == *state) {
@@ -85,8 +82,8 @@ pub async fn print_change(api: &Api, reply: &Json, json: bool) -> anyhow::Result
     Ok(())
 }
 
-pub fn warn_of_deliveries_in_flight(timer: &Timer) {
-    for key in &timer.in_flight {
+pub fn warn_of_deliveries_in_flight(timer: &TimerReply) {
+    for key in timer.in_flight.iter().flatten() {
         output::note(format_args!("warning: delivery {key} of {} had already started and may still arrive", timer.id));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use anyhow::Context;
-use sennight_shared::digest::digest;
+use sennight_aws::digest::digest;
 use tokio::sync::mpsc::Sender;
 
 use super::item::{Item, Outcome, Work, fingerprint};
@@ -42,8 +42,8 @@ impl Batcher {
             item.work = Work::Done(outcome);
         }
         if let Some(spec) = item.timer().map(|timer| &timer.spec) {
-            self.bytes += spec.payload.as_ref().map_or(0, |payload| payload.as_json().len());
-            self.bytes += spec.tags.iter().map(|tag| tag.as_str().len()).sum::<usize>();
+            self.bytes += spec.content.payload.as_ref().map_or(0, |payload| payload.as_json().len());
+            self.bytes += spec.content.tags.iter().map(|tag| tag.as_str().len()).sum::<usize>();
         }
         self.batch.push(item);
         if self.batch.len() == MAX_ITEMS || self.bytes >= MAX_BYTES { self.flush() } else { Ok(()) }

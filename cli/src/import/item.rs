@@ -1,12 +1,9 @@
 //! One thing to create, on its way from a line of the file to the report.
 
-use sennight_shared::digest::digest;
-use sennight_shared::payload::canonical;
-use sennight_shared::rules::Kind;
-use sennight_shared::rules::profile::Profile;
-use sennight_shared::rules::spec::Spec;
-use sennight_shared::rules::when::{Lapse, Time, When, Zone};
-use sennight_shared::{Moment, Name};
+use sennight_aws::digest::digest;
+use sennight_rules::Spec;
+use sennight_wire::payload::canonical;
+use sennight_wire::{Duration, Kind, Moment, Name, Profile, Time, When, Zone};
 use serde_json::json;
 
 pub struct Item {
@@ -65,15 +62,23 @@ pub fn fingerprint<const N: usize>(spec: &Spec) -> [u8; N] {
         Some(local) => json!(local),
         None => json!(time.resolve("at", Some(&Zone::utc())).ok()),
     };
-    let when = spec.when.as_ref().map(|when| match when {
+    let when = spec.timing.when.as_ref().map(|when| match when {
         When::At(time) => ("at", instant(time)),
         When::In(lapse) => ("in", json!(lapse.ms())),
     });
-    let repeat = spec.repeat.as_deref().map(|repeat| {
+    let repeat = spec.timing.repeat.as_deref().map(|repeat| {
         json!([repeat.every, repeat.cron, repeat.count, repeat.until.as_ref().map(instant), repeat.from])
     });
-    let drop_after_ms = spec.drop_after.as_ref().map(Lapse::ms);
-    let fields = json!([when, spec.zone, spec.destination, spec.tags, drop_after_ms, repeat, spec.ignore_quiet_hours]);
-    let payload = spec.payload.as_ref().map(|payload| canonical(payload.as_json())).unwrap_or_default();
+    let drop_after_ms = spec.content.drop_after.as_ref().map(Duration::ms);
+    let fields = json!([
+        when,
+        spec.timing.zone,
+        spec.content.destination,
+        spec.content.tags,
+        drop_after_ms,
+        repeat,
+        spec.content.ignore_quiet_hours
+    ]);
+    let payload = spec.content.payload.as_ref().map(|payload| canonical(payload.as_json())).unwrap_or_default();
     digest(&[fields.to_string().as_bytes(), payload.as_bytes()])
 }

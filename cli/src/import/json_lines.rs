@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use sennight_shared::rules::profile::Profile;
+use sennight_wire::Profile;
 use serde::Deserialize;
 
 use super::batches::Batcher;
@@ -61,7 +61,7 @@ fn items(json: &str, reading: &Reading) -> Result<Vec<Item>, String> {
 fn profile(json: &str) -> Result<Item, String> {
     #[derive(Deserialize)]
     struct Owner {
-        user: sennight_shared::Name,
+        user: sennight_wire::Name,
     }
     let profile = parse::<Profile>(json)?.checked().map_err(|refusal| refusal.to_string())?;
     Ok(Item::new(parse::<Owner>(json)?.user, None, Work::Profile(profile)))

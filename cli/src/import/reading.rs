@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sennight_shared::Name;
-use sennight_shared::rules::when::{Lapse, Zone};
+use sennight_wire::{Duration, Name, Zone};
 
 use super::columns::{self, Column, UnknownColumns};
 use crate::client::spelling::{self, DateOrder};
@@ -22,7 +21,7 @@ pub struct Reading {
     pub destination: Name,
     /// The drop_after of reminders that have none, which lets rows from the past in
     #[arg(long, value_name = "DURATION", value_parser = spelling::lapse)]
-    pub drop_after: Option<Lapse>,
+    pub drop_after: Option<Duration>,
     /// Read one of your columns as one of Sennight's, as in Customer=user. Repeat it for more
     #[arg(long = "column", value_name = "YOURS=OURS", value_parser = columns::parse_renaming)]
     renamings: Vec<(String, Column)>,

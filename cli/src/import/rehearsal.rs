@@ -4,11 +4,8 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use futures::{StreamExt, TryStreamExt};
-use sennight_shared::rules::Refusal;
-use sennight_shared::rules::profile::Profile;
-use sennight_shared::rules::spec::Schedule;
-use sennight_shared::rules::when::Zone;
-use sennight_shared::{Moment, Name};
+use sennight_rules::Schedule;
+use sennight_wire::{Moment, Name, Profile, Refusal, Zone};
 use serde::Deserialize;
 
 use super::in_flight::PROFILES_IN_FLIGHT;
@@ -46,7 +43,7 @@ impl<'a> Rehearsal<'a> {
     }
 
     pub async fn timers(&self, items: Vec<&mut Item>, now: Moment) -> anyhow::Result<()> {
-        let wants_zone = |item: &Item| item.timer().is_some_and(|timer| timer.spec.wants_profile_zone());
+        let wants_zone = |item: &Item| item.timer().is_some_and(|timer| timer.spec.timing.wants_profile_zone());
         let users: HashSet<_> = items.iter().filter(|item| wants_zone(item)).map(|item| item.user.clone()).collect();
         let zone_of = async |user: Name| {
             let stored = self.stored_profile(&user).await?.and_then(|profile| profile.time_zone);
@@ -58,7 +55,7 @@ impl<'a> Rehearsal<'a> {
         for item in items {
             let Work::Timer(timer) = &mut item.work else { continue };
             timer.admit_overdue(now);
-            timer.spec.adopt_zone(zones.get(&item.user).and_then(Option::as_ref));
+            timer.spec.timing.adopt_zone(zones.get(&item.user).and_then(Option::as_ref));
             let checked = self.check(timer, now);
             item.work =
                 Work::Done(checked.map_or_else(|why| Outcome::Rejected(why.to_string()), |()| Outcome::Created));
@@ -67,11 +64,12 @@ impl<'a> Rehearsal<'a> {
     }
 
     fn check(&self, NewTimer { kind, spec, .. }: &NewTimer, now: Moment) -> Result<(), Refusal> {
-        if !self.destinations.contains(&spec.destination) {
-            let fix = format!("\"{}\" does not exist; create it with `sennight destinations put`", spec.destination);
+        if !self.destinations.contains(&spec.content.destination) {
+            let fix =
+                format!("\"{}\" does not exist; create it with `sennight destinations put`", spec.content.destination);
             return Err(Refusal::invalid("destination", fix));
         }
-        let Schedule { due, .. } = spec.schedule(now)?;
+        let due = Schedule::new(&spec.timing, now)?.due().unwrap_or(now);
         spec.check_due(*kind, due, now)
     }
 }

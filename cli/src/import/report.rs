@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use indicatif::HumanCount;
-use sennight_shared::terminal::printable;
 use serde::Serialize;
 
 use super::batches::Batch;
 use super::item::{Item, Outcome, Work};
 use crate::client::wording::{counted, joined};
 use crate::output;
+use crate::terminal::printable;
 
 const HEADER: &str = "line,reason,user,id";
 const REJECTS_SHOWN: usize = 5;

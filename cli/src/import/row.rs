@@ -4,12 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use sennight_shared::Name;
-use sennight_shared::payload::Payload;
-use sennight_shared::rules::Kind;
-use sennight_shared::rules::series::Repeat;
-use sennight_shared::rules::spec::Spec;
-use sennight_shared::rules::when::{Time, When};
+use sennight_rules::{Content, Spec, Timing};
+use sennight_wire::{Kind, Name, Payload, Repeat, Time, When};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -71,30 +67,33 @@ impl<'a> Row<'a> {
         let user = self.cell(Column::User, name)?.context("user: it is empty")?;
         let kind = self.cell(Column::Type, kind)?.unwrap_or_default();
         let (id, destination) = (self.cell(Column::Id, name)?, self.cell(Column::Destination, name)?);
-        let mut spec = Spec {
+        let timing = Timing {
             when: match (self.time(Column::At)?, self.cell(Column::In, spelling::lapse)?) {
                 (Some(_), Some(_)) => bail!("at: give only one of at and in"),
                 (at, lapse) => at.map(When::At).or(lapse.map(When::In)),
             },
             zone: self.cell(Column::TimeZone, spelling::zone)?,
+            repeat: self.repeat()?,
+        };
+        let content = Content {
             destination: destination.clone().unwrap_or_else(Name::default_destination),
             payload: self.payload()?,
             tags: self.cell(Column::Tags, tags)?.unwrap_or_default(),
             drop_after: self.cell(Column::DropAfter, spelling::lapse)?,
-            repeat: self.repeat()?,
             ignore_quiet_hours: self.cell(Column::IgnoreQuietHours, yes_or_no)?.unwrap_or_default(),
         };
+        let mut spec = Spec { timing, content };
         spec.check(kind)?;
         ensure!(id.is_some() || kind == Kind::Reminder, "id: a hold needs one, to be confirmed by");
         // Before the options apply, so that a second run with another option finds the same ids.
         let id = id.unwrap_or_else(|| Name::uuid(fingerprint(&spec)));
 
-        spec.destination = destination.unwrap_or_else(|| self.reading.destination.clone());
-        if spec.wants_profile_zone() {
-            spec.zone.clone_from(&self.reading.time_zone);
+        spec.content.destination = destination.unwrap_or_else(|| self.reading.destination.clone());
+        if spec.timing.wants_profile_zone() {
+            spec.timing.zone.clone_from(&self.reading.time_zone);
         }
-        if kind == Kind::Reminder && spec.drop_after.is_none() {
-            spec.drop_after.clone_from(&self.reading.drop_after);
+        if kind == Kind::Reminder && spec.content.drop_after.is_none() {
+            spec.content.drop_after.clone_from(&self.reading.drop_after);
         }
         Ok(Item::new(user, Some(id), Work::Timer(Box::new(NewTimer { kind, spec, was_due: None }))))
     }
@@ -162,7 +161,7 @@ fn name(text: &str) -> Result<Name, String> {
     if is_scientific {
         return Err("a spreadsheet has rounded this number and its digits are lost; export it again as text".to_owned());
     }
-    text.parse().map_err(|error: sennight_shared::names::BadName| error.to_string())
+    text.parse().map_err(|error: sennight_wire::BadName| error.to_string())
 }
 
 fn kind(text: &str) -> Result<Kind, &'static str> {

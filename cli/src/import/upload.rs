@@ -3,9 +3,7 @@
 use anyhow::{bail, ensure};
 use futures::{StreamExt, TryStreamExt};
 use reqwest::Method;
-use sennight_shared::Name;
-use sennight_shared::rules::Kind;
-use sennight_shared::rules::profile::Profile;
+use sennight_wire::{Kind, Name, Profile, TimerRequest};
 use serde::{Deserialize, Serialize};
 
 use super::batches::Batch;
@@ -13,7 +11,6 @@ use super::in_flight::PROFILES_IN_FLIGHT;
 use super::item::{Item, Outcome, Work};
 use super::rehearsal::Rehearsal;
 use crate::client::api::{Api, MAX_TRIES, Problem, is_passing};
-use crate::client::timer_body::TimerBody;
 
 #[derive(Serialize)]
 struct BatchItem<'a> {
@@ -22,7 +19,7 @@ struct BatchItem<'a> {
     #[serde(flatten)]
     precondition: Precondition,
     #[serde(flatten)]
-    body: TimerBody<'a>,
+    body: TimerRequest,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -137,7 +134,7 @@ impl<'a> Uploader<'a> {
                     user: &item.user,
                     id: &item.id,
                     precondition,
-                    body: TimerBody::of(&timer.spec),
+                    body: timer.spec.to_request(),
                 })
                 .collect()
         };

@@ -1,10 +1,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::{bail, ensure};
-use sennight_shared::Name;
-use sennight_shared::ledger::{Key, Known};
-use sennight_shared::rules::destination::Grants;
-use sennight_shared::rules::profile::is_email_address;
+use sennight_aws::ledger::{Key, Known};
+use sennight_rules::destination::Grants;
+use sennight_wire::{Name, is_email_address};
 use serde_json::json;
 
 use super::Target;

@@ -1,7 +1,7 @@
 use anyhow::Context;
-use sennight_shared::ledger::{ApiKey, Key, Known, Range, Stored};
-use sennight_shared::time::Rfc3339;
-use sennight_shared::{Name, Services};
+use sennight_aws::Services;
+use sennight_aws::ledger::{ApiKey, Key, Known, Range, Stored};
+use sennight_wire::{Name, Rfc3339};
 use serde_json::json;
 
 use super::{Target, for_each_page};

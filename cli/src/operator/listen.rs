@@ -3,19 +3,20 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use futures::future::join_all;
-use sennight_shared::Services;
-use sennight_shared::channels::guard::AddressGuard;
-use sennight_shared::channels::signature::{new_secret, secret_bytes};
-use sennight_shared::channels::webhook::{self, HttpPoster, Poster};
-use sennight_shared::clock::{Clock, SystemClock};
-use sennight_shared::queues::{Queue, Received};
-use sennight_shared::rules::entry::{Outcome, Verdict};
-use sennight_shared::terminal::printable;
-use sennight_shared::time::SECOND_MS;
+use sennight_aws::Services;
+use sennight_aws::clock::{Clock, SystemClock};
+use sennight_aws::queues::{Queue, Received};
+use sennight_channels::guard::AddressGuard;
+use sennight_channels::signature::{new_secret, secret_bytes};
+use sennight_channels::webhook::{self, HttpTransport, Transport};
+use sennight_rules::delivery::Outcome;
+use sennight_wire::Verdict;
+use sennight_wire::moment::SECOND_MS;
 use serde_json::json;
 
 use super::Target;
 use crate::output;
+use crate::terminal::printable;
 
 const POST_TIMEOUT: Duration = Duration::from_secs(20);
 const HIDE_S: i32 = 30;
@@ -48,7 +49,7 @@ impl Listen {
             self.secret.as_deref().is_none_or(|secret| secret_bytes(secret).is_some()),
             "--secret: expected whsec_ and Base64"
         );
-        let (services, poster) = (self.target.connect().await?, HttpPoster::new(guard));
+        let (services, transport) = (self.target.connect().await?, HttpTransport::new(guard));
         let secret = self.secret.clone().unwrap_or_else(|| new_secret(&services.random));
         let made_secret = self.secret.is_none().then_some(&secret);
         match (self.target.json, made_secret) {
@@ -59,8 +60,8 @@ impl Listen {
             (false, None) => output::line(format_args!("Forwarding the outbox to {}", self.forward_to))?,
         }
         loop {
-            match self.forward_some(&services, &poster, &secret).await {
-                Err(error) if error.is::<sennight_shared::Error>() => {
+            match self.forward_some(&services, &transport, &secret).await {
+                Err(error) if error.is::<sennight_aws::Error>() => {
                     eprintln!("{error}; trying again");
                     services.clock.sleep(2 * SECOND_MS).await;
                 }
@@ -69,9 +70,9 @@ impl Listen {
         }
     }
 
-    async fn forward_some(&self, services: &Services, poster: &HttpPoster, secret: &str) -> anyhow::Result<()> {
+    async fn forward_some(&self, services: &Services, transport: &HttpTransport, secret: &str) -> anyhow::Result<()> {
         let messages = services.queues.receive(Queue::Outbox, POLL_S, HIDE_S).await?;
-        join_all(messages.into_iter().map(|message| self.forward(services, poster, secret, message)))
+        join_all(messages.into_iter().map(|message| self.forward(services, transport, secret, message)))
             .await
             .into_iter()
             .collect()
@@ -80,7 +81,7 @@ impl Listen {
     async fn forward(
         &self,
         services: &Services,
-        poster: &HttpPoster,
+        transport: &HttpTransport,
         secret: &str,
         message: Received,
     ) -> anyhow::Result<()> {
@@ -102,7 +103,7 @@ impl Listen {
             [secret],
             SystemClock.now(),
         );
-        let outcome = webhook::outcome(poster.post(request, POST_TIMEOUT).await, SystemClock.now());
+        let outcome = webhook::outcome(transport.post(request, POST_TIMEOUT).await, SystemClock.now());
         let accepted = outcome.verdict == Verdict::Accepted;
         if accepted {
             services.queues.delete(Queue::Outbox, &[message.receipt]).await?;

@@ -10,17 +10,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use sennight_aws::Services;
+use sennight_aws::clock::{Clock, SystemClock};
+use sennight_aws::ledger::{Item, Position, Range};
+use sennight_aws::report::Log;
+use sennight_aws::services::{Surroundings, behavior_version};
+use sennight_aws::settings::Settings;
 use sennight_local::clock::Skewed;
 use sennight_local::{STACK_NAME, wire};
-use sennight_shared::clock::{Clock, SystemClock};
-use sennight_shared::ledger::{Item, Position, Range};
-use sennight_shared::report::Log;
-use sennight_shared::services::{Surroundings, behavior_version};
-use sennight_shared::settings::Settings;
-use sennight_shared::terminal::printable;
-use sennight_shared::{Moment, Services};
+use sennight_wire::Moment;
 
 use crate::dev_session::DevSession;
+use crate::terminal::printable;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -78,7 +79,7 @@ impl Target {
             .with_context(|| format!("cannot find the stack \"{stack}\" at {place}"))?;
         let ahead_ms = dev_clock_ahead_ms(aws.endpoint_url().filter(|_| self.stack.is_none())).await.unwrap_or(0);
         let clock = Arc::new(Skewed { clock: SystemClock, ahead_ms });
-        let surroundings = Surroundings { clock, log: Arc::new(Faults), ..Surroundings::real(&settings) };
+        let surroundings = Surroundings { clock, log: Arc::new(Faults), ..Surroundings::real() };
         Ok(Services::new(&aws, settings, surroundings))
     }
 }
@@ -96,7 +97,7 @@ struct Faults;
 
 impl Log for Faults {
     fn write(&self, line: &str) {
-        if sennight_shared::report::is_fault(line) {
+        if sennight_aws::report::is_fault(line) {
             eprintln!("{}", printable(line));
         }
     }

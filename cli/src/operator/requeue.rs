@@ -2,9 +2,9 @@ use std::cell::Cell;
 
 use anyhow::ensure;
 use futures::future::try_join_all;
-use sennight_shared::ledger::{Item, RESCUE_SHARDS, WakeLane};
-use sennight_shared::queues::Ticket;
-use sennight_shared::rules::Row;
+use sennight_aws::ledger::{Item, RESCUE_SHARDS, WakeList};
+use sennight_aws::queues::Ticket;
+use sennight_rules::Row;
 use serde_json::json;
 
 use super::{Target, for_each_page};
@@ -29,16 +29,19 @@ impl Requeue {
             let items = services.ledger.get_all(page.into_iter().map(|item| item.key).collect()).await?;
             let rows = items.iter().flatten().map(Item::decode::<Row>).collect::<Result<Vec<_>, _>>()?;
             let now = services.clock.now();
-            let tickets: Vec<_> =
-                rows.iter().filter(|row| row.needs_ticket(now)).map(|row| Ticket::for_row(row, now)).collect();
+            let tickets: Vec<_> = rows
+                .iter()
+                .filter(|row| row.delivery().needs_ticket(now))
+                .map(|row| Ticket::for_row(row, now))
+                .collect();
             for result in services.queues.publish(&tickets).await {
                 if result.is_ok() { &published } else { &failed }.update(|count| count + 1);
             }
             Ok(true)
         };
-        // Every row with a ticket out is in a rescue lane, soonest first.
-        let requeue_lane = async |shard| for_each_page(&services, &WakeLane::Rescue(shard).whole(), &publish).await;
-        try_join_all((0..RESCUE_SHARDS).map(requeue_lane)).await?;
+        // Every row with a ticket out is in a rescue list, soonest first.
+        let requeue_list = async |shard| for_each_page(&services, &WakeList::Rescue(shard).whole(), &publish).await;
+        try_join_all((0..RESCUE_SHARDS).map(requeue_list)).await?;
 
         let (published, failed): (usize, usize) = (published.get(), failed.get());
         match self.target.json {

@@ -1,13 +1,14 @@
 use futures::future::try_join_all;
-use sennight_shared::ledger::{Key, LastSweep, WakeLane};
-use sennight_shared::queues::Queue;
-use sennight_shared::time::{MINUTE_MS, Rfc3339, SECOND_MS};
+use sennight_aws::ledger::{Key, LastSweep, WakeList};
+use sennight_aws::queues::Queue;
+use sennight_wire::Rfc3339;
+use sennight_wire::moment::{MINUTE_MS, SECOND_MS};
 use serde_json::{Value, json};
 
 use super::Target;
 use crate::output;
 
-const COUNTED_PER_LANE: usize = 1_000;
+const COUNTED_PER_LIST: usize = 1_000;
 /// A row that woke since the last sweep is not overdue. The schedule fires anywhere in its minute.
 const SWEEP_GAP_MS: i64 = 2 * MINUTE_MS;
 
@@ -29,8 +30,8 @@ impl Status {
         )?;
         let now = services.clock.now();
         let overdue_in =
-            async |lane: WakeLane<'_>| ledger.page(&lane.up_to(now - SWEEP_GAP_MS), None, COUNTED_PER_LANE).await;
-        let pages = try_join_all(WakeLane::swept().map(overdue_in)).await?;
+            async |list: WakeList<'_>| ledger.page(&list.up_to(now - SWEEP_GAP_MS), None, COUNTED_PER_LIST).await;
+        let pages = try_join_all(WakeList::swept().map(overdue_in)).await?;
         let wakes: Vec<_> = pages
             .iter()
             .flat_map(|page| &page.items)

@@ -8,8 +8,8 @@ use axum::extract::rejection::PathRejection;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::get;
-use sennight_shared::Services;
-use sennight_shared::digest::digest;
+use sennight_aws::digest::digest;
+use sennight_channels::SendingServices;
 
 use crate::problem::{Problem, Reply};
 
@@ -81,7 +81,7 @@ static EDITION: LazyLock<String> = LazyLock::new(|| {
     hex::encode(digest::<6>(&parts))
 });
 
-pub fn routes() -> Router<Arc<Services>> {
+pub fn routes() -> Router<Arc<SendingServices>> {
     Router::new()
         .route("/console", get(page))
         // The page's URLs are relative, and count from `/console`.

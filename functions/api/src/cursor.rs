@@ -3,8 +3,8 @@
 use aws_lc_rs::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use sennight_shared::Moment;
-use sennight_shared::ledger::Position;
+use sennight_aws::ledger::Position;
+use sennight_wire::Moment;
 use serde::{Deserialize, Serialize};
 
 use crate::extract::Call;

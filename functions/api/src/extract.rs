@@ -1,6 +1,5 @@
 //! Reads the parts of a request, and turns whatever is wrong with one into a problem that names it.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use axum::body::Bytes;
@@ -8,15 +7,14 @@ use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::header::{AUTHORIZATION, IF_MATCH, IF_NONE_MATCH};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
-use sennight_shared::ledger::{ApiKey, Key};
-use sennight_shared::names::BadName;
-use sennight_shared::report::Report;
-use sennight_shared::rules::Refusal;
-use sennight_shared::rules::replay::{Preconditions, Versions};
-use sennight_shared::{Name, Services};
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use sennight_aws::ledger::{ApiKey, Key};
+use sennight_aws::report::Report;
+use sennight_channels::SendingServices;
+use sennight_rules::preconditions::{Preconditions, Versions};
+use sennight_wire::json::Object;
+use sennight_wire::{BadName, Name, Refusal};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::problem::{Problem, Reply};
@@ -25,16 +23,16 @@ const MAX_IDEMPOTENCY_KEY_BYTES: usize = 255;
 
 /// A request with a good key. Every route that is not public takes one, and gets its account from nowhere else.
 pub struct Call {
-    pub services: Arc<Services>,
+    pub services: Arc<SendingServices>,
     pub account: Name,
     pub(crate) cursor_secret: [u8; 32],
     pub(crate) report: Report,
 }
 
-impl FromRequestParts<Arc<Services>> for Call {
+impl FromRequestParts<Arc<SendingServices>> for Call {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, services: &Arc<Services>) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, services: &Arc<SendingServices>) -> Reply<Self> {
         let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
         let bearer = header
             .and_then(|header| header.split_once(' '))
@@ -80,6 +78,16 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
+/// What a route that takes no parameters, or no body, accepts as one.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+/// Every route that reads no query takes this, and every change that reads no body takes [`NoBody`]. To ignore
+/// `?dry_run=true` would be to do what the caller meant to prevent.
+pub type NoQuery = Query<Nothing>;
+pub(crate) type NoBody = OptionalBody<Nothing>;
+
 /// The headers that make a write conditional or safe to repeat.
 #[derive(Default)]
 pub(crate) struct Guards {
@@ -94,7 +102,7 @@ impl Guards {
             Preconditions { if_match: None, if_none_match: None } => Ok(()),
             _ => Err(Problem::invalid(
                 "If-Match",
-                "this call changes many rows, so it takes neither this nor If-None-Match",
+                "this call has no one version to compare, so it takes neither this nor If-None-Match",
             )),
         }
     }
@@ -142,7 +150,7 @@ impl<T: DeserializeOwned + Default, S: Send + Sync> FromRequest<S> for OptionalB
 
     async fn from_request(request: Request, state: &S) -> Reply<Self> {
         let bytes = read_bytes(request, state).await?;
-        Ok(Self(if bytes.is_empty() { T::default() } else { parse_body(&bytes)? }))
+        Ok(Self(if matches!(bytes.trim_ascii(), b"" | b"null") { T::default() } else { parse_body(&bytes)? }))
     }
 }
 
@@ -169,33 +177,4 @@ fn name_the_field<E: std::fmt::Display>(whole: &str, error: &serde_path_to_error
     let (path, message) = (error.path().to_string(), error.inner().to_string());
     let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
     Problem::invalid(if path == "." { whole } else { &path }, message)
-}
-
-/// Serde would also take a struct's fields from an array.
-#[derive(Debug)]
-pub(crate) struct Object<T>(pub T);
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct OnlyMaps<T>(PhantomData<T>);
-
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for OnlyMaps<T> {
-            type Value = T;
-
-            fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-                formatter.write_str("a JSON object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
-                T::deserialize(MapAccessDeserializer::new(map))
-            }
-        }
-
-        deserializer.deserialize_map(OnlyMaps(PhantomData)).map(Self)
-    }
-}
-
-/// For `deserialize_with`: a field that is present is `Some`, so that `null` is not taken for absence.
-pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(deserializer).map(Some)
 }

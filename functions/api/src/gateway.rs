@@ -5,7 +5,7 @@ use axum::extract::Request;
 use lambda_http::request::LambdaRequest;
 use lambda_http::tower::ServiceExt;
 use lambda_http::{Adapter, Error, LambdaEvent, RequestExt, service_fn};
-use sennight_shared::names::BadName;
+use sennight_wire::BadName;
 use url::Url;
 
 use crate::problem::{Problem, Reply};

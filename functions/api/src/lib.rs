@@ -1,7 +1,6 @@
-//! The HTTP API. A request is read in [`extract`], decided by the shared rules, written by [`commands`], and shown
+//! The HTTP API. A request is read in [`extract`], decided by the rules, written by [`work`], and shown
 //! by [`views`].
 
-mod commands;
 mod console;
 mod cursor;
 pub mod extract;
@@ -9,9 +8,9 @@ pub mod gateway;
 mod openapi;
 mod paging;
 pub mod problem;
-mod requests;
 mod routes;
 mod views;
+mod work;
 
 use std::sync::Arc;
 
@@ -22,8 +21,8 @@ use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use sennight_shared::Services;
-use sennight_shared::report::Metric;
+use sennight_aws::report::Metric;
+use sennight_channels::SendingServices;
 
 pub use crate::openapi::document as openapi_document;
 use crate::problem::Problem;
@@ -31,12 +30,12 @@ use crate::problem::Problem;
 /// Lambda's limit for a request.
 pub const MAX_BODY_BYTES: usize = 6 * 1024 * 1024;
 
-pub fn router(services: Arc<Services>) -> Router {
+pub fn router(services: Arc<SendingServices>) -> Router {
     router_with(services, Router::new())
 }
 
 /// With more routes behind the same checks and error handling.
-pub fn router_with(services: Arc<Services>, more: Router<Arc<Services>>) -> Router {
+pub fn router_with(services: Arc<SendingServices>, more: Router<Arc<SendingServices>>) -> Router {
     Router::from(routes::all())
         .route("/openapi.json", get(openapi::serve))
         .merge(console::routes())
@@ -48,12 +47,12 @@ pub fn router_with(services: Arc<Services>, more: Router<Arc<Services>>) -> Rout
         .with_state(services)
 }
 
-async fn around_every_request(State(services): State<Arc<Services>>, request: Request, next: Next) -> Response {
+async fn around_every_request(State(services): State<Arc<SendingServices>>, request: Request, next: Next) -> Response {
     let mut response = match gateway::check_path(&request) {
         Ok(()) => next.run(request).await,
         Err(problem) => problem.into_response(),
     };
-    if let Some(error) = response.extensions_mut().remove::<sennight_shared::Error>() {
+    if let Some(error) = response.extensions_mut().remove::<sennight_aws::Error>() {
         let report = services.report("api");
         report.count(Metric::ApiErrors);
         report.fault("answering a request", None, &error);

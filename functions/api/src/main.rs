@@ -1,7 +1,7 @@
 use lambda_http::Error;
-use sennight_shared::Services;
+use sennight_channels::SendingServices;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    sennight_api::gateway::serve(sennight_api::router(Services::for_lambda().await?)).await
+    sennight_api::gateway::serve(sennight_api::router(SendingServices::for_lambda().await?)).await
 }

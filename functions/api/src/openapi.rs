@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use sennight_shared::Name;
-use sennight_shared::channels::Notification;
+use sennight_wire::{Name, Notification};
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 

@@ -1,8 +1,8 @@
 //! Lists. One call does a bounded share of the reading, so a filtered page can be short and still have a cursor.
 
-use sennight_shared::Moment;
-use sennight_shared::ledger::{Item, Position, Range};
-use sennight_shared::time::SECOND_MS;
+use sennight_aws::ledger::{Item, Position, Range};
+use sennight_wire::Moment;
+use sennight_wire::moment::SECOND_MS;
 use serde::{Deserialize, Serialize};
 
 use crate::cursor::Cursor;
@@ -23,12 +23,6 @@ pub struct List<T> {
     pub items: Vec<T>,
     /// Null at the end.
     pub next_cursor: Option<String>,
-}
-
-impl<T> List<T> {
-    pub fn map<U>(self, view: impl FnMut(T) -> U) -> List<U> {
-        List { items: self.items.into_iter().map(view).collect(), next_cursor: self.next_cursor }
-    }
 }
 
 #[derive(Default, Deserialize, utoipa::IntoParams)]
@@ -70,19 +64,19 @@ impl<'a> Pager<'a> {
 
     /// Up to `limit` of what `pick` keeps.
     pub async fn collect<T>(
-        self,
+        &mut self,
         range: &Range,
-        pick: impl Fn(&Item) -> sennight_shared::Result<Option<T>>,
+        pick: impl Fn(&Item) -> sennight_aws::Result<Option<T>>,
     ) -> Reply<List<T>> {
         self.collect_among(range, |_| true, pick).await
     }
 
     /// The same, where `may_match` can rule an item out by its keys alone.
     pub async fn collect_among<T>(
-        mut self,
+        &mut self,
         range: &Range,
         may_match: impl Fn(&Position) -> bool,
-        pick: impl Fn(&Item) -> sennight_shared::Result<Option<T>>,
+        pick: impl Fn(&Item) -> sennight_aws::Result<Option<T>>,
     ) -> Reply<List<T>> {
         let (ledger, clock) = (&self.call.services.ledger, &self.call.services.clock);
         let (stop_at, keys_only) = (clock.now() + MAX_READING_MS, matches!(range, Range::Index { .. }));

@@ -3,8 +3,8 @@
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use sennight_shared::Error;
-use sennight_shared::rules::{Refusal, State};
+use sennight_aws::Error;
+use sennight_wire::{Refusal, State};
 use serde::Serialize;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";

@@ -3,10 +3,11 @@
 //! A chore is repeated at growing intervals after it first finds nothing, because work for it may still be on its
 //! way: in a worker that read the old state, in the index's lag, or in a letter that has yet to reach the DLQ.
 
-use sennight_shared::dispatch::resume_page;
-use sennight_shared::ledger::{Chore, ChoreState, Known, Stored};
-use sennight_shared::time::{DAY_MS, MINUTE_MS};
-use sennight_shared::{Moment, Name, Result};
+use sennight_aws::Result;
+use sennight_aws::dispatch::resume_page;
+use sennight_aws::ledger::{Chore, ChoreState, Known, Stored};
+use sennight_wire::moment::{DAY_MS, MINUTE_MS};
+use sennight_wire::{Moment, Name};
 
 use crate::{Sweep, tidy};
 
@@ -39,9 +40,9 @@ async fn run_one(sweep: &mut Sweep<'_>, state: Stored<ChoreState>) -> Result<()>
     }
     let (now, seen) = (sweep.services.clock.now(), state.value.clone());
     let age_ms = now - seen.asked;
-    let put_off = |slot: &mut Option<ChoreState>| {
-        if slot.as_ref() == Some(&seen) {
-            *slot = (age_ms < watch_ms).then(|| ChoreState { wake: now + age_ms / 2, ..seen.clone() });
+    let put_off = |stored: &mut Option<ChoreState>| {
+        if stored.as_ref() == Some(&seen) {
+            *stored = (age_ms < watch_ms).then(|| ChoreState { wake: now + age_ms / 2, ..seen.clone() });
         }
     };
     sweep.services.ledger.change(&state.key.clone(), Known::Read(Some(state)), put_off).await.map(drop)

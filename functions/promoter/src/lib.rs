@@ -4,24 +4,27 @@
 //! promoter never delivers anything itself.
 
 mod chores;
+mod reviews;
 mod tidy;
 
 use futures::StreamExt;
 use futures::future::join_all;
-use sennight_shared::dispatch::dispatch_woken;
-use sennight_shared::ledger::{ChoreState, Key, LastSweep, Position, Range, SEND_SHARDS, Stored, WakeLane};
-use sennight_shared::queues::Queue;
-use sennight_shared::report::{Metric, Report};
-use sennight_shared::rules::{Row, Wake};
-use sennight_shared::time::{MINUTE_MS, SECOND_MS};
-use sennight_shared::{Moment, Result, Services};
+use sennight_aws::dispatch::dispatch_woken;
+use sennight_aws::ledger::{ChoreState, Key, LastSweep, Position, Range, SEND_SHARDS, Stored, WakeList};
+use sennight_aws::queues::Queue;
+use sennight_aws::report::{Metric, Report};
+use sennight_aws::{Result, Services};
+use sennight_rules::Row;
+use sennight_rules::delivery::TicketState;
+use sennight_wire::Moment;
+use sennight_wire::moment::{MINUTE_MS, SECOND_MS};
 
 pub use tidy::next_routine_tidy;
 
 /// No new page starts this near the timeout.
 const STOP_MARGIN_MS: i64 = 20 * SECOND_MS;
 /// Each takes a connection, and on a small share of a core a TLS handshake costs more than waiting a turn.
-const LANES_AT_ONCE: usize = 4;
+const LISTS_AT_ONCE: usize = 4;
 const ROWS_PER_PAGE: usize = 100;
 /// With this many tickets waiting for a worker, an overdue ticket is more likely in the line than lost.
 const BACKLOG_MESSAGES: u64 = 500;
@@ -53,7 +56,7 @@ pub async fn handle(services: &Services, deadline: Moment) -> Result<Summary> {
     let mut walks = start_walks(started, started);
     let mut found = sweep.turn_pages(&mut walks).await?;
     // The queues are asked only when there is something to rescue, which is seldom.
-    if found.iter().any(|(lane, _)| *lane >= SEND_SHARDS as usize) && sweep.has_backlog().await {
+    if found.iter().any(|(list, _)| *list >= SEND_SHARDS as usize) && sweep.has_backlog().await {
         walks = start_walks(started, started - LONGEST_YIELD_MS);
         found = sweep.turn_pages(&mut walks).await?;
     }
@@ -78,8 +81,8 @@ pub async fn handle(services: &Services, deadline: Moment) -> Result<Summary> {
 type Walk = (Range, Option<Position>);
 
 fn start_walks(send_until: Moment, rescue_until: Moment) -> Vec<Walk> {
-    let until = |lane| if matches!(lane, WakeLane::Send(_)) { send_until } else { rescue_until };
-    WakeLane::swept().map(|lane| (lane.up_to(until(lane)), None)).collect()
+    let until = |list| if matches!(list, WakeList::Send(_)) { send_until } else { rescue_until };
+    WakeList::swept().map(|list| (list.up_to(until(list)), None)).collect()
 }
 
 impl Sweep<'_> {
@@ -93,13 +96,13 @@ impl Sweep<'_> {
         depths.into_iter().flatten().any(|depth| depth.visible >= BACKLOG_MESSAGES)
     }
 
-    /// Reads one more page of each walk, so that no lane starves another, and drops the walks that have ended.
+    /// Reads one more page of each walk, so that no list starves another, and drops the walks that have ended.
     /// Each key comes with the number that its walk had.
     async fn turn_pages(&self, walks: &mut Vec<Walk>) -> Result<Vec<(usize, Key)>> {
         let ledger = &self.services.ledger;
         let reads: Vec<_> =
             walks.iter().map(|(range, after)| ledger.page(range, after.as_ref(), ROWS_PER_PAGE)).collect();
-        let pages: Vec<_> = futures::stream::iter(reads).buffered(LANES_AT_ONCE).collect().await;
+        let pages: Vec<_> = futures::stream::iter(reads).buffered(LISTS_AT_ONCE).collect().await;
         let mut found = Vec::new();
         for (number, ((range, _), page)) in std::mem::take(walks).into_iter().zip(pages).enumerate() {
             let page = page?;
@@ -116,10 +119,12 @@ impl Sweep<'_> {
                 break;
             }
             let mut rows = Vec::new();
+            let mut reviews = Vec::new();
             for item in self.services.ledger.get_all(keys.to_vec()).await?.into_iter().flatten() {
-                let read = match item.key.is_chore() {
-                    true => item.decode().map(|chore| self.chores.push(chore)),
-                    false => item.decode().map(|row| rows.push(row)),
+                let read = match &item.key {
+                    key if key.is_chore() => item.decode().map(|chore| self.chores.push(chore)),
+                    key if key.is_review() => item.decode().map(|review| reviews.push(review)),
+                    _ => item.decode().map(|row| rows.push(row)),
                 };
                 if let Err(error) = read {
                     self.report.fault("reading a woken item", None, &error);
@@ -128,22 +133,24 @@ impl Sweep<'_> {
             rows.retain(|row| self.note_if_awake(row, now));
             self.summary.rows += rows.len();
             self.summary.published += dispatch_woken(self.services, &self.report, rows).await;
+            reviews::run(self, reviews, now).await;
         }
         Ok(())
     }
 
     /// The index lags, so the row has the last word.
     fn note_if_awake(&self, row: &Row, now: Moment) -> bool {
-        match row.wake {
-            Some(Wake::Parked(since)) if since <= now => {
-                self.report.observe(Metric::PromotionLagMs, self.services.clock.now() - since);
-                self.report.trace("promoted", row.entry.key);
+        let delivery = row.delivery();
+        match delivery.ticket().filter(|ticket| ticket.wake() <= now) {
+            Some(TicketState::Parked { until }) => {
+                self.report.observe(Metric::PromotionLagMs, self.services.clock.now() - until);
+                self.report.trace("promoted", delivery.key);
             }
-            Some(Wake::Unsent(since) | Wake::Rescue(since)) if since <= now => {
+            Some(TicketState::Unsent { .. } | TicketState::Out { .. }) => {
                 self.report.count(Metric::Rescues);
-                self.report.trace("rescued", row.entry.key);
+                self.report.trace("rescued", delivery.key);
             }
-            _ => return false,
+            None => return false,
         }
         true
     }

@@ -1,5 +1,6 @@
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use sennight_shared::{Moment, Services};
+use sennight_aws::Services;
+use sennight_wire::Moment;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {

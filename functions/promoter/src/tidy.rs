@@ -5,10 +5,11 @@
 use std::collections::BTreeMap;
 
 use futures::future::join_all;
-use sennight_shared::ledger::Reader;
-use sennight_shared::queues::{Queue, Received, Ticket};
-use sennight_shared::time::MINUTE_MS;
-use sennight_shared::{Moment, Result};
+use sennight_aws::Result;
+use sennight_aws::ledger::Reader;
+use sennight_aws::queues::{Queue, Received, Ticket};
+use sennight_wire::Moment;
+use sennight_wire::moment::MINUTE_MS;
 
 use crate::Sweep;
 
@@ -71,10 +72,10 @@ async fn sift(sweep: &mut Sweep<'_>, mut unseen: usize, kept: &mut BTreeMap<Stri
 /// What cannot be read or checked is kept for a person to look at.
 async fn is_spent(reader: &Reader<'_>, message: &Received) -> bool {
     let Some(ticket) = Ticket::parse(&message.body) else { return false };
-    match reader.entry(&ticket.timer(), ticket.key).await {
-        // A plain ticket that SQS gave up on counts until rescue has moved its entry along.
-        Ok(Some(row)) if ticket.dead.is_none() => !row.entry.is_open() || row.entry.next_at != ticket.at.0,
-        Ok(Some(row)) => !ticket.is_letter_for(&row.entry),
+    match reader.delivery(&ticket.timer(), ticket.key).await {
+        // A plain ticket that SQS gave up on counts until rescue has moved its delivery along.
+        Ok(Some((row, _))) if ticket.dead.is_none() => row.delivery().act_at() != Some(ticket.at.0),
+        Ok(Some((row, _))) => !ticket.is_letter_for(&row.delivery()),
         Ok(None) => true,
         Err(_) => false,
     }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use sennight_shared::Moment;
-use sennight_shared::queues::convoy::Rider;
-use sennight_shared::time::SECOND_MS;
+use sennight_aws::queues::convoy::Rider;
+use sennight_wire::Moment;
+use sennight_wire::moment::SECOND_MS;
 
 /// Time for SQS and Lambda to hand a ticket over, and for the worker to read its row.
 pub const LEAD_MS: i64 = 150;

@@ -8,11 +8,12 @@ mod handover;
 use std::collections::HashSet;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
-use sennight_shared::queues::convoy::{self, Rider};
-use sennight_shared::queues::{Hop, Message, Queue, half_tick, next_tick};
-use sennight_shared::report::{Metric, Report};
-use sennight_shared::time::SECOND_MS;
-use sennight_shared::{Error, Moment, Services};
+use sennight_aws::queues::convoy::{self, Rider};
+use sennight_aws::queues::{Hop, Message, Queue, half_tick, next_tick};
+use sennight_aws::report::{Metric, Report};
+use sennight_aws::{Error, Services};
+use sennight_wire::Moment;
+use sennight_wire::moment::SECOND_MS;
 
 use crate::handover::{Crowds, LEAD_MS, rounds};
 

@@ -2,25 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use sennight_shared::coalesce::Coalescer;
-use sennight_shared::dispatch::dispatch;
-use sennight_shared::ledger::{Reader, Stored, Writer};
-use sennight_shared::queues::{Message, Queue, Ticket};
-use sennight_shared::report::Report;
-use sennight_shared::rules::Row;
-use sennight_shared::{Moment, Name, Result, Services};
+use sennight_aws::Result;
+use sennight_aws::coalesce::Coalescer;
+use sennight_aws::dispatch::dispatch;
+use sennight_aws::ledger::{Reader, Stored, Writer};
+use sennight_aws::queues::{Message, Queue, Ticket};
+use sennight_aws::report::{Metric, Report};
+use sennight_channels::SendingServices;
+use sennight_rules::Row;
+use sennight_wire::{DeliveryKey, DeliveryState, Moment, Name};
 
-use crate::muster::Muster;
+use crate::outcome_batcher::OutcomeBatcher;
 
 /// An account, its destination, and that destination's interval in microseconds.
 type RateLimit = (Name, Name, i64);
 
 pub struct Batch<'a> {
-    pub services: &'a Services,
+    pub services: &'a SendingServices,
     pub report: Report,
     pub reader: Reader<'a>,
     pub writer: Writer<'a>,
-    pub muster: Muster,
+    pub outcomes: OutcomeBatcher,
     pub queue: Queue,
     pub deadline: Moment,
     dispatches: Coalescer<Vec<Stored<Row>>, ()>,
@@ -30,13 +32,13 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(services: &'a Services, queue: Queue, deadline: Moment) -> Self {
+    pub fn new(services: &'a SendingServices, queue: Queue, deadline: Moment) -> Self {
         Self {
             services,
             report: services.report("worker"),
             reader: services.ledger.reader(),
             writer: services.ledger.writer(),
-            muster: Muster::default(),
+            outcomes: OutcomeBatcher::default(),
             queue,
             deadline,
             dispatches: Coalescer::default(),
@@ -46,10 +48,25 @@ impl<'a> Batch<'a> {
         }
     }
 
+    pub fn note(&self, metric: Metric, event: &'static str, key: DeliveryKey) {
+        self.report.count(metric);
+        self.report.trace(event, key);
+    }
+
+    pub fn note_state(&self, key: DeliveryKey, state: DeliveryState) {
+        match state {
+            DeliveryState::Retrying => self.note(Metric::Retries, "retrying", key),
+            DeliveryState::Dead => self.note(Metric::DeadLetters, "dead", key),
+            DeliveryState::Skipped => self.report.trace("skipped", key),
+            DeliveryState::Delivered => self.report.trace("delivered", key),
+            DeliveryState::Scheduled | DeliveryState::Sending | DeliveryState::Cancelled => {}
+        }
+    }
+
     /// Sends the next ticket of each row that needs one. What cannot be sent is left to the promoter.
     pub async fn dispatch(&self, mut rows: Vec<Stored<Row>>) -> Result<()> {
         let now = self.services.clock.now();
-        rows.retain(|row| row.needs_ticket(now));
+        rows.retain(|row| row.delivery().needs_ticket(now));
         if rows.is_empty() {
             return Ok(());
         }
@@ -73,7 +90,7 @@ impl<'a> Batch<'a> {
     }
 
     pub async fn reserve_slot(&self, row: &Row, interval_us: i64) -> Result<Moment> {
-        let limit = (row.timer.account.clone(), row.spec.destination.clone(), interval_us);
+        let limit = (row.timer_id().account.clone(), row.destination().clone(), interval_us);
         self.reservations.ask(limit, |limits| self.reserve_all(limits)).await
     }
 

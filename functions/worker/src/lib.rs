@@ -1,14 +1,17 @@
 //! The worker: for each ticket, read, claim, send, record, and only then acknowledge.
 
+mod attempt;
 mod batch;
 mod delivery;
-mod muster;
+mod outcome_batcher;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
-use sennight_shared::queues::{Queue, Ticket};
-use sennight_shared::{Error, Moment, Services};
+use sennight_aws::Error;
+use sennight_aws::queues::{Queue, Ticket};
+use sennight_channels::SendingServices;
+use sennight_wire::Moment;
 
 use crate::batch::Batch;
 use crate::delivery::Ending;
@@ -18,7 +21,7 @@ use crate::delivery::Ending;
 const LETTER_RETURN_S: i32 = 20;
 
 /// Delivers the batch concurrently, and reports the messages that SQS must keep.
-pub async fn handle(services: &Services, event: SqsEvent, deadline: Moment) -> SqsBatchResponse {
+pub async fn handle(services: &SendingServices, event: SqsEvent, deadline: Moment) -> SqsBatchResponse {
     let source = event.records.first().and_then(|message| message.event_source_arn.as_deref()).unwrap_or_default();
     let queue = if source.ends_with(Queue::Slow.suffix()) { Queue::Slow } else { Queue::Due };
     let batch = Batch::new(services, queue, deadline);

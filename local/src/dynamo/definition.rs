@@ -1,6 +1,6 @@
 //! The table's keys and its index.
 
-use sennight_shared::ledger::{WAKE_INDEX, attribute};
+use sennight_aws::ledger::{WAKE_INDEX, attribute};
 use serde_json::{Value, json};
 
 use crate::STACK_NAME;
@@ -10,7 +10,7 @@ pub fn table_definition() -> Value {
     let keys =
         |hash, range| json!([{"AttributeName": hash, "KeyType": "HASH"}, {"AttributeName": range, "KeyType": "RANGE"}]);
     let types =
-        [(attribute::PARTITION, "S"), (attribute::SORT, "S"), (attribute::WAKE_LANE, "S"), (attribute::WAKE, "N")];
+        [(attribute::PARTITION, "S"), (attribute::SORT, "S"), (attribute::WAKE_LIST, "S"), (attribute::WAKE, "N")];
     json!({
         "TableName": STACK_NAME,
         "BillingMode": "PAY_PER_REQUEST",
@@ -18,7 +18,7 @@ pub fn table_definition() -> Value {
         "KeySchema": keys(attribute::PARTITION, attribute::SORT),
         "GlobalSecondaryIndexes": [{
             "IndexName": WAKE_INDEX,
-            "KeySchema": keys(attribute::WAKE_LANE, attribute::WAKE),
+            "KeySchema": keys(attribute::WAKE_LIST, attribute::WAKE),
             "Projection": {"ProjectionType": "KEYS_ONLY"},
         }],
     })

@@ -15,8 +15,8 @@ use dynoxide::types::{
 use dynoxide::{AttributeValue, DynoxideError, Item, Result};
 use rusqlite::TransactionBehavior::{Deferred, Immediate};
 use rusqlite::{OptionalExtension, Transaction, params};
-use sennight_shared::ledger::attribute::{PARTITION, REVISIONS, SORT, WAKE, WAKE_LANE};
-use sennight_shared::ledger::{IF_ABSENT, IF_UNCHANGED, Shape, WAKE_INDEX};
+use sennight_aws::ledger::attribute::{PARTITION, REVISIONS, SORT, WAKE, WAKE_LIST};
+use sennight_aws::ledger::{IF_ABSENT, IF_UNCHANGED, Shape, WAKE_INDEX};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -171,9 +171,9 @@ impl Call {
 impl Write {
     fn new(item: Item, expected: Option<AttributeValue>, shape: Option<Shape>) -> Option<Self> {
         let is_plain = |(name, value): (&String, &AttributeValue)| match value {
-            AttributeValue::S(text) => name != WAKE && (name != WAKE_LANE || is_key(text)),
+            AttributeValue::S(text) => name != WAKE && (name != WAKE_LIST || is_key(text)),
             AttributeValue::N(digits) => {
-                name != WAKE_LANE && digits.parse().is_ok_and(|n: i64| n.to_string() == *digits)
+                name != WAKE_LIST && digits.parse().is_ok_and(|n: i64| n.to_string() == *digits)
             }
             _ => false,
         };
@@ -232,10 +232,10 @@ impl Write {
 }
 
 fn move_in_index(storage: &Storage, [pk, sk]: &Key, old: &Item, new: &Item, units: &mut f64) -> Result<()> {
-    let place = |item: &Item| Some([item.get(WAKE_LANE)?.to_key_string()?, item.get(WAKE)?.to_key_string()?]);
+    let place = |item: &Item| Some([item.get(WAKE_LIST)?.to_key_string()?, item.get(WAKE)?.to_key_string()?]);
     let entry =
-        |item: &Item| Item::from([PARTITION, SORT, WAKE_LANE, WAKE].map(|name| (name.into(), item[name].clone())));
-    if [WAKE_LANE, WAKE].iter().all(|name| old.get(*name) == new.get(*name)) {
+        |item: &Item| Item::from([PARTITION, SORT, WAKE_LIST, WAKE].map(|name| (name.into(), item[name].clone())));
+    if [WAKE_LIST, WAKE].iter().all(|name| old.get(*name) == new.get(*name)) {
         return Ok(());
     }
     if place(old).is_some() {

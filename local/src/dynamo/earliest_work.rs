@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use dynoxide::{AttributeValue, Item};
 use parking_lot::Mutex;
-use sennight_shared::Moment;
-use sennight_shared::ledger::{WakeLane, attribute};
+use sennight_aws::ledger::{WakeList, attribute};
+use sennight_wire::Moment;
 use tokio::sync::Notify;
 
 /// No item is earlier than these. They may be too early, never too late.
@@ -24,7 +24,7 @@ pub fn number(item: &Item, name: &str) -> Option<i64> {
 
 impl EarliestWork {
     pub fn unknown() -> Self {
-        let wake = WakeLane::swept().map(|lane| (lane.name(), Moment(0))).collect();
+        let wake = WakeList::swept().map(|lane| (lane.name(), Moment(0))).collect();
         Self { wake: Mutex::new(wake), expiry_s: Mutex::new(0), wake_moved_earlier: Notify::new() }
     }
 
@@ -38,7 +38,7 @@ impl EarliestWork {
             *earliest = expiry_s.min(*earliest);
         }
         if let (Some(AttributeValue::S(lane)), Some(wake)) =
-            (item.get(attribute::WAKE_LANE), number(item, attribute::WAKE))
+            (item.get(attribute::WAKE_LIST), number(item, attribute::WAKE))
             && let Some(earliest) = self.wake.lock().get_mut(lane).filter(|earliest| wake < earliest.0)
         {
             *earliest = Moment(wake);

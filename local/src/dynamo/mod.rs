@@ -13,8 +13,8 @@ use std::sync::{Arc, mpsc};
 use dynoxide::{AttributeValue, Item};
 use futures::channel::oneshot;
 use parking_lot::Mutex;
-use sennight_shared::Moment;
-use sennight_shared::ledger::attribute;
+use sennight_aws::ledger::{Key, attribute};
+use sennight_wire::Moment;
 use tokio::sync::Notify;
 
 pub use self::definition::table_definition;
@@ -85,7 +85,10 @@ impl Dynamo {
 
     /// The rows in these lanes of the index, counting `limit` at most in each, and whether that was all. It is not billed.
     pub(crate) async fn count_rows(&self, lanes: Vec<String>, limit: usize) -> (usize, bool) {
-        let is_row = |item: &&Item| matches!(item.get(attribute::PARTITION), Some(AttributeValue::S(key)) if key.starts_with("u#"));
+        let is_row = |item: &&Item| match (item.get(attribute::PARTITION), item.get(attribute::SORT)) {
+            (Some(AttributeValue::S(partition)), Some(AttributeValue::S(sort))) => Key::new(partition, sort).is_row(),
+            _ => false,
+        };
         self.with_engine(move |engine| {
             let pages: Vec<_> = lanes.iter().flat_map(|lane| engine.first_in_lane(lane, limit)).collect();
             (pages.iter().flatten().filter(is_row).count(), pages.iter().all(|page| page.len() < limit))

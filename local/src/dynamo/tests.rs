@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use sennight_shared::Moment;
-use sennight_shared::ledger::{IF_ABSENT, IF_UNCHANGED, Shape, WAKE_INDEX};
-use sennight_shared::random::Random;
+use sennight_aws::ledger::{IF_ABSENT, IF_UNCHANGED, Shape, WAKE_INDEX};
+use sennight_rules::Random;
+use sennight_wire::Moment;
 use serde_json::{Value, json};
 
 use super::direct::Call;

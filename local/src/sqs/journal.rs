@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use rusqlite::{Connection, params};
-use sennight_shared::Moment;
+use sennight_wire::Moment;
 
 use super::queue::{Message, Settings};
 use crate::data_file::DataFile;

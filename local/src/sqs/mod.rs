@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use futures::future::select;
 use parking_lot::Mutex;
-use sennight_shared::Moment;
-use sennight_shared::clock::Clock;
-use sennight_shared::queues::{Queue, Ticket, convoy};
-use sennight_shared::time::SECOND_MS;
+use sennight_aws::clock::Clock;
+use sennight_aws::queues::{Queue, Ticket, convoy};
+use sennight_wire::Moment;
+use sennight_wire::moment::SECOND_MS;
 
 use self::journal::Journal;
 pub use self::queue::{Delivery, Message};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use md5::{Digest, Md5};
-use sennight_shared::clock::Clock;
-use sennight_shared::time::SECOND_MS;
+use sennight_aws::clock::Clock;
+use sennight_wire::moment::SECOND_MS;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
-use sennight_shared::Moment;
-use sennight_shared::queues::Depth;
-use sennight_shared::time::{HOUR_MS, SECOND_MS};
+use sennight_aws::queues::Depth;
+use sennight_wire::Moment;
+use sennight_wire::moment::{HOUR_MS, SECOND_MS};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 

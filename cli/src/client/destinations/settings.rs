@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::ensure;
-use sennight_shared::Name;
-use sennight_shared::rules::when::Lapse;
+use sennight_wire::{Duration, Name};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -96,7 +95,7 @@ pub struct Flags {
     max_attempts: Option<u32>,
     /// How long one attempt may take, up to 20s [default: 10s]
     #[arg(long, value_name = "DURATION", value_parser = spelling::lapse)]
-    timeout: Option<Lapse>,
+    timeout: Option<Duration>,
     /// What becomes of an email or SMS that may or may not have gone out [default: dead]
     #[arg(long, value_parser = ["dead", "retry"])]
     on_unknown: Option<String>,
@@ -122,7 +121,7 @@ pub struct Settings {
     pub from: Option<String>,
     pub rate_per_second: Option<f64>,
     pub max_attempts: Option<u32>,
-    pub timeout: Option<Lapse>,
+    pub timeout: Option<Duration>,
     pub on_unknown: Option<String>,
 }
 

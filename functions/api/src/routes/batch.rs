@@ -3,25 +3,23 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use sennight_shared::Name;
-use sennight_shared::report::Metric;
-use sennight_shared::rules::edit::{Action, Command};
-use sennight_shared::rules::replay::{Preconditions, Versions};
-use sennight_shared::rules::{Kind, Refusal, TimerId};
+use sennight_aws::report::Metric;
+use sennight_rules::preconditions::{Preconditions, Versions};
+use sennight_rules::{Action, Command, TimerId};
+use sennight_wire::json::{Capped, Members, Scalar};
+use sennight_wire::{Kind, Name, Refusal, TimerReply, TimerRequest};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
 use super::reminders::generate_id;
-use crate::commands::{Done, Work, command, concurrently};
-use crate::extract::{Body, Call, Guards, parse_object};
+use crate::extract::{Body, Call, Guards, NoQuery, parse_object};
 use crate::problem::{Problem, Reply};
-use crate::requests::TimerRequest;
-use crate::views::Timer;
+use crate::work::{Done, Work, command, concurrently};
 
 const MAX_ITEMS: usize = 1_000;
+const MAX_MEMBERS: usize = 100;
 /// Past this the reply leaves payloads out, so that it can never be too large to return once the work is done.
 const MAX_ECHOED_PAYLOAD_BYTES: usize = 1024 * 1024;
 
@@ -31,10 +29,10 @@ const MAX_ECHOED_PAYLOAD_BYTES: usize = 1024 * 1024;
 pub struct BatchRequest {
     #[serde(default)]
     #[schema(value_type = Vec<BatchItem>)]
-    reminders: Vec<Box<RawValue>>,
+    reminders: Capped<Box<RawValue>, MAX_ITEMS>,
     #[serde(default)]
     #[schema(value_type = Vec<BatchItem>)]
-    holds: Vec<Box<RawValue>>,
+    holds: Capped<Box<RawValue>, MAX_ITEMS>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
@@ -58,9 +56,11 @@ struct Head {
     #[schema(inline)]
     op: Option<Op>,
     /// A version.
-    if_match: Option<Value>,
+    #[schema(value_type = Option<Value>)]
+    if_match: Option<Scalar>,
     /// `"*"` to create only.
-    if_none_match: Option<Value>,
+    #[schema(value_type = Option<Value>)]
+    if_none_match: Option<Scalar>,
 }
 
 const HEAD_FIELDS: [&str; 5] = ["user", "id", "op", "if_match", "if_none_match"];
@@ -96,7 +96,7 @@ enum ItemReply {
     Done {
         status: u16,
         #[serde(flatten)]
-        timer: Box<Timer>,
+        timer: Box<TimerReply>,
     },
     Failed {
         user: Option<Name>,
@@ -108,10 +108,10 @@ enum ItemReply {
 
 /// Create, change or cancel up to 1,000 reminders and holds
 #[utoipa::path(post, path = "/v1/batch", tag = "batch", request_body = BatchRequest, responses((status = 200, description = "The same lists, in order.", body = BatchReply)))]
-pub async fn batch(call: Call, guards: Guards, Body(body): Body<BatchRequest>) -> Reply<Json<BatchReply>> {
+pub async fn batch(call: Call, _: NoQuery, guards: Guards, Body(body): Body<BatchRequest>) -> Reply<Json<BatchReply>> {
     guards.refuse_preconditions()?;
-    let reminder_count = body.reminders.len();
-    if reminder_count + body.holds.len() > MAX_ITEMS {
+    let reminder_count = body.reminders.0.len();
+    if reminder_count + body.holds.0.len() > MAX_ITEMS {
         return Err(Refusal::TooLarge(format!(
             "reminders and holds: at most {MAX_ITEMS} items in all; split the batch"
         ))
@@ -119,9 +119,10 @@ pub async fn batch(call: Call, guards: Guards, Body(body): Body<BatchRequest>) -
     }
     let items = body
         .reminders
+        .0
         .into_iter()
         .map(|item| (Kind::Reminder, item))
-        .chain(body.holds.into_iter().map(|item| (Kind::Hold, item)));
+        .chain(body.holds.0.into_iter().map(|item| (Kind::Hold, item)));
     let mut replies = Vec::new();
     // Items for one id run in their order, and the ids run concurrently.
     let mut by_timer: BTreeMap<TimerId, Vec<(usize, Command)>> = BTreeMap::new();
@@ -178,9 +179,15 @@ async fn run_in_order(work: &Work<'_>, commands: Vec<(usize, Command)>) -> Vec<(
 
 fn read_item(call: &Call, kind: Kind, item: &RawValue, idempotency_key: Option<String>) -> Reply<Command> {
     let Head { user, id, op, if_match, if_none_match } = parse_object(item.get())?;
-    let mut members: BTreeMap<String, Box<RawValue>> = parse_object(item.get())?;
+    let Members::<Box<RawValue>, MAX_MEMBERS>(members) = parse_object(item.get())?;
+    if members.len() > MAX_MEMBERS {
+        return Err(Problem::invalid("item", "it has more fields than there are"));
+    }
+    let mut members: BTreeMap<_, _> = members.into_iter().collect();
     members.retain(|name, _| !HEAD_FIELDS.contains(&name.as_str()));
-    let fields = || parse_object::<TimerRequest>(&serde_json::to_string(&members).expect("it was JSON"))?.into_fields();
+    let fields = || -> Reply<_> {
+        Ok(parse_object::<TimerRequest>(&serde_json::to_string(&members).expect("it was JSON"))?.checked()?)
+    };
 
     let op = op.unwrap_or_default();
     let action = match (op, kind, members.keys().next()) {
@@ -206,12 +213,12 @@ fn read_item(call: &Call, kind: Kind, item: &RawValue, idempotency_key: Option<S
     Ok(command(call.timer(kind, user, id), action, Guards { preconditions, idempotency_key }))
 }
 
-fn versions(field: &str, given: Option<Value>) -> Reply<Option<Versions>> {
+fn versions(field: &str, given: Option<Scalar>) -> Reply<Option<Versions>> {
     match given {
-        None | Some(Value::Bool(false)) => Ok(None),
-        Some(Value::Bool(true)) => Ok(Some(Versions::Any)),
-        Some(Value::String(text)) => Ok(Some(Versions::parse(&text))),
-        Some(Value::Number(version)) => Ok(Some(Versions::parse(&version.to_string()))),
-        Some(_) => Err(Problem::invalid(field, "give a version, or \"*\"")),
+        None | Some(Scalar::Truth(false)) => Ok(None),
+        Some(Scalar::Truth(true)) => Ok(Some(Versions::Any)),
+        Some(Scalar::Text(text)) => Ok(Some(Versions::parse(&text))),
+        Some(Scalar::Number(version)) => Ok(Some(Versions::parse(&version.to_string()))),
+        Some(Scalar::Other) => Err(Problem::invalid(field, "give a version, or \"*\"")),
     }
 }

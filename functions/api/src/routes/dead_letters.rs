@@ -1,19 +1,23 @@
 use std::collections::BTreeSet;
 
 use axum::Json;
-use sennight_shared::ledger::{Item, Position, Range, Stored};
-use sennight_shared::report::Metric;
-use sennight_shared::rules::{DeliveryState, Row};
-use sennight_shared::time::{MINUTE_MS, Rfc3339};
-use sennight_shared::{DeliveryKey, Moment, Name};
+use futures::future::try_join_all;
+use sennight_aws::ledger::{Item, Position, Range, Stored, fingerprint};
+use sennight_aws::report::Metric;
+use sennight_rules::Row;
+use sennight_wire::json::Capped;
+use sennight_wire::moment::MINUTE_MS;
+use sennight_wire::{DeadLetterReply, DeliveryKey, Moment, Name, Rfc3339};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::commands::{Work, concurrently};
-use crate::extract::{Body, Call, Query};
+use crate::extract::{Body, Call, Guards, Query};
 use crate::paging::{List, MAX_LIMIT, Pager, Paging};
 use crate::problem::{Problem, Reply};
-use crate::views::DeadLetter;
+use crate::views;
+use crate::work::{Work, concurrently};
+
+const FENCES_AT_ONCE: usize = 100;
 
 #[derive(Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -32,7 +36,7 @@ pub struct Listing {
 #[serde(deny_unknown_fields)]
 pub struct DeadLetterSelection {
     #[schema(value_type = Option<Vec<DeliveryKey>>, min_items = 1, max_items = 1000)]
-    keys: Option<BTreeSet<DeliveryKey>>,
+    keys: Option<Capped<DeliveryKey, MAX_LIMIT>>,
     destination: Option<Name>,
     all: Option<bool>,
     /// It may be given here or in the query.
@@ -52,29 +56,48 @@ pub struct DeadLettersChanged {
 }
 
 /// The index lags, so the row has the last word.
-fn dead_row(item: &Item, destination: Option<&Name>) -> sennight_shared::Result<Option<Stored<Row>>> {
-    let wanted = |row: &Row| {
-        row.entry.state == DeliveryState::Dead && destination.is_none_or(|name| *name == row.spec.destination)
-    };
+fn dead_row(item: &Item, destination: Option<&Name>) -> sennight_aws::Result<Option<Stored<Row>>> {
+    let wanted = |row: &Row| row.delivery().is_dead() && destination.is_none_or(|name| name == row.destination());
     Ok(Some(item.decode::<Row>()?).filter(|row| wanted(row)))
 }
 
+/// Leaves out the earlier deliveries that a cancel has reached, and whose own rows have yet to say so.
+async fn not_cancelled(call: &Call, rows: Vec<Stored<Row>>) -> Reply<Vec<Stored<Row>>> {
+    let reader = call.services.ledger.reader();
+    let mut kept = Vec::new();
+    // A timer's row can be 64 KiB.
+    for rows in rows.chunks(FENCES_AT_ONCE) {
+        let is_cancelled = async |row: &Row| match row {
+            Row::Earlier(earlier) => reader.fence(&earlier.timer).await.map(|fence| fence.stops(earlier)),
+            Row::Timer(_) | Row::Record(_) => Ok(false),
+        };
+        let checks: Vec<_> = rows.iter().map(|row| is_cancelled(row)).collect();
+        let verdicts = try_join_all(checks).await?;
+        kept.extend(rows.iter().zip(verdicts).filter(|(_, is_cancelled)| !is_cancelled).map(|(row, _)| row.clone()));
+    }
+    Ok(kept)
+}
+
 /// List dead letters
-#[utoipa::path(get, path = "/v1/dead-letters", tag = "dead letters", params(Listing), responses((status = 200, description = "Oldest first.", body = List<DeadLetter>)))]
-pub async fn list_dead_letters(call: Call, Query(listing): Query<Listing>) -> Reply<Json<List<DeadLetter>>> {
+#[utoipa::path(get, path = "/v1/dead-letters", tag = "dead letters", params(Listing), responses((status = 200, description = "Oldest first.", body = List<DeadLetterReply>)))]
+pub async fn list_dead_letters(call: Call, Query(listing): Query<Listing>) -> Reply<Json<List<DeadLetterReply>>> {
     let Listing { destination, since, limit, cursor } = listing;
-    let pager = Pager::new(&call, format!("dead {destination:?} {since:?}"), Paging { limit, cursor })?;
-    let range = Range::dead_letters(&call.account, since.map_or(Moment(0), |since| since.0), Moment(i64::MAX));
-    Ok(Json(pager.collect(&range, |item| dead_row(item, destination.as_ref())).await?.map(|row| DeadLetter::of(&row))))
+    let mut pager = Pager::new(&call, format!("dead {destination:?} {since:?}"), Paging { limit, cursor })?;
+    let range = Range::dead_letters(&call.account, since.map_or(Moment(0), |since| since.0));
+    let List { items, next_cursor } = pager.collect(&range, |item| dead_row(item, destination.as_ref())).await?;
+    let items = not_cancelled(&call, items).await?.iter().filter_map(|row| views::dead_letter(row)).collect();
+    Ok(Json(List { items, next_cursor }))
 }
 
 /// Send dead letters again, with a fresh budget of attempts
 #[utoipa::path(post, path = "/v1/dead-letters/redrive", tag = "dead letters", params(Paging), request_body = DeadLetterSelection, responses((status = 200, description = "Redriven, under the same keys.", body = DeadLettersChanged)))]
 pub async fn redrive_dead_letters(
     call: Call,
+    guards: Guards,
     Query(paging): Query<Paging>,
     Body(selection): Body<DeadLetterSelection>,
 ) -> Reply<Json<DeadLettersChanged>> {
+    guards.refuse_preconditions()?;
     let List { items: keys, next_cursor } =
         change_dead(&call, "redrive", selection, paging, |row| row.revive(call.services.context())).await?;
     for key in &keys {
@@ -88,10 +111,12 @@ pub async fn redrive_dead_letters(
 #[utoipa::path(post, path = "/v1/dead-letters/discard", tag = "dead letters", params(Paging), request_body = DeadLetterSelection, responses((status = 200, description = "Discarded. They are now `cancelled`.", body = DeadLettersChanged)))]
 pub async fn discard_dead_letters(
     call: Call,
+    guards: Guards,
     Query(paging): Query<Paging>,
     Body(selection): Body<DeadLetterSelection>,
 ) -> Reply<Json<DeadLettersChanged>> {
-    let discard = |row: &mut Row| row.stop_entry("discarded", call.services.clock.now());
+    guards.refuse_preconditions()?;
+    let discard = |row: &mut Row| row.discard(call.services.clock.now());
     let List { items: keys, next_cursor } = change_dead(&call, "discard", selection, paging, discard).await?;
     Ok(Json(DeadLettersChanged { redriven: None, discarded: Some(keys.len()), keys, next_cursor }))
 }
@@ -107,40 +132,41 @@ async fn change_dead(
     if [keys.is_some(), destination.is_some(), all == Some(true)].into_iter().filter(|given| *given).count() != 1 {
         return Err(Problem::invalid("keys", "give exactly one of keys, destination and \"all\": true"));
     }
-    if keys.as_ref().is_some_and(|keys| !(1..=MAX_LIMIT).contains(&keys.len())) {
+    if keys.as_ref().is_some_and(|Capped(keys)| !(1..=MAX_LIMIT).contains(&keys.len())) {
         return Err(Problem::invalid("keys", format!("give 1 to {MAX_LIMIT}")));
     }
-    let pager = Pager::for_changes(
+    let keys = keys.map(|Capped(keys)| BTreeSet::from_iter(keys));
+    let mut pager = Pager::for_changes(
         call,
         format!("{verb} {keys:?} {destination:?}"),
         Paging { cursor: cursor.or(paging.cursor), ..paging },
     )?;
-    // A letter that dies again joins the end of the list, so without a bound a client's loop might never finish.
-    let range = Range::dead_letters(&call.account, Moment(0), pager.began + MINUTE_MS);
-    let fingerprints: Option<BTreeSet<_>> =
-        keys.as_ref().map(|keys| keys.iter().map(|key| Some(key.fingerprint())).collect());
-    let may_match =
-        |position: &Position| fingerprints.as_ref().is_none_or(|wanted| wanted.contains(&position.fingerprint()));
+    // A letter that dies again joins the end of the list, so if those were taken a client's loop might never finish.
+    // One from the future is not such a letter: a dev server's clock starts from the real time again when it does.
+    let died_since = pager.began + MINUTE_MS + 1..=call.services.clock.now() + MINUTE_MS;
+    let fingerprints: Option<BTreeSet<_>> = keys.as_ref().map(|keys| keys.iter().copied().map(fingerprint).collect());
+    let may_match = |position: &Position| {
+        position.death().is_some_and(|(died, fingerprint)| {
+            !died_since.contains(&died) && fingerprints.as_ref().is_none_or(|wanted| wanted.contains(&fingerprint))
+        })
+    };
+    let range = Range::dead_letters(&call.account, Moment(0));
     let pick = |item: &Item| {
         Ok(dead_row(item, destination.as_ref())?
-            .filter(|row| keys.as_ref().is_none_or(|keys| keys.contains(&row.entry.key))))
+            .filter(|row| keys.as_ref().is_none_or(|keys| keys.contains(&row.delivery_key()))))
     };
     let List { items: rows, next_cursor } = pager.collect_among(&range, may_match, pick).await?;
 
     let work = Work::new(call);
-    let if_dead = |row: &mut Row| {
-        if row.entry.state == DeliveryState::Dead {
-            change(row);
-        }
-    };
-    let jobs: Vec<_> = rows.into_iter().map(|row| async { work.writer.change_entry(row, &if_dead).await }).collect();
+    let rows = not_cancelled(call, rows).await?;
+    let jobs: Vec<_> = rows.into_iter().map(|row| work.writer.change_delivery(row, |row| change(row).into())).collect();
     let (mut items, mut failure) = (Vec::new(), None);
     for result in concurrently(jobs).await {
         match result {
             Ok(Some(changed)) if changed.written => {
-                work.note(&changed);
+                work.tidy_dlq_if(changed.left_a_letter());
                 for row in changed.into_rows() {
-                    items.push(row.entry.key);
+                    items.push(row.delivery_key());
                     work.publish(row);
                 }
             }

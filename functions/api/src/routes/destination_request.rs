@@ -4,20 +4,21 @@ use std::collections::BTreeMap;
 
 use axum::http::header::{IF_MATCH, IF_NONE_MATCH};
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
-use sennight_shared::channels::webhook::RESERVED_HEADERS;
-use sennight_shared::queues::Queue;
-use sennight_shared::rules::Refusal;
-use sennight_shared::rules::destination::{Destination, MAX_TIMEOUT_MS, OnUnknown, sender_address};
-use sennight_shared::rules::destination_change::{Changes, DestinationType};
-use sennight_shared::rules::profile::is_email_address;
-use sennight_shared::rules::replay::{Preconditions, Versions};
-use sennight_shared::rules::when::Lapse;
-use sennight_shared::settings::Settings;
+use sennight_aws::queues::Queue;
+use sennight_aws::settings::Settings;
+use sennight_channels::SendingServices;
+use sennight_channels::webhook::RESERVED_HEADERS;
+use sennight_rules::destination::{Destination, MAX_TIMEOUT_MS, sender_address};
+use sennight_rules::destination_change::Changes;
+use sennight_rules::preconditions::{Preconditions, Versions};
+use sennight_wire::json::{Members, present};
+use sennight_wire::{DestinationType, OnUnknown};
+use sennight_wire::{Duration, Refusal, is_email_address};
 use serde::Deserialize;
 use url::Url;
 use utoipa::ToSchema;
 
-use crate::extract::present;
+use super::destination_view::etag;
 
 const MAX_HEADER_BYTES: usize = 8 * 1024;
 const MAX_ATTEMPTS: u32 = 1_000;
@@ -39,7 +40,7 @@ pub struct DestinationRequest {
     /// For `webhook`: sent with every request. They are replaced whole.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<BTreeMap<String, String>>)]
-    headers: Option<Option<BTreeMap<String, String>>>,
+    headers: Option<Option<Members<String, MAX_HEADER_BYTES>>>,
     /// For `sqs`: without it, the stack's outbox.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<String>)]
@@ -58,8 +59,8 @@ pub struct DestinationRequest {
     max_attempts: Option<Option<u32>>,
     /// From 100 ms to 20 s. 10 s by default.
     #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<Lapse>)]
-    timeout: Option<Option<Lapse>>,
+    #[schema(value_type = Option<Duration>)]
+    timeout: Option<Option<Duration>>,
     /// For `email` and `sms`.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<OnUnknown>)]
@@ -67,12 +68,12 @@ pub struct DestinationRequest {
 }
 
 impl DestinationRequest {
-    pub fn check(self, settings: &Settings) -> Result<Changes, Refusal> {
+    pub fn check(self, services: &SendingServices) -> Result<Changes, Refusal> {
         Ok(Changes {
             r#type: self.r#type,
-            url: if_set(self.url, |url| check_url(&url, settings))?,
+            url: if_set(self.url, |url| check_url(&url, services))?,
             headers: if_set(self.headers, check_headers)?,
-            queue_url: if_set(self.queue_url, |url| check_queue(url, settings))?,
+            queue_url: if_set(self.queue_url, |url| check_queue(url, &services.settings))?,
             from: if_set(self.from, check_sender)?,
             rate_per_second: if_set(self.rate_per_second, check_rate)?,
             max_attempts: if_set(self.max_attempts, check_attempts)?,
@@ -89,7 +90,7 @@ pub fn check_preconditions(headers: &HeaderMap, current: Option<&Destination>) -
         if let Some(current) = current {
             // Any other `ETag` is left as it is, and so matches no version.
             let mut tags = text.split(',').map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"'));
-            if tags.any(|tag| tag == current.etag()) {
+            if tags.any(|tag| tag == etag(current)) {
                 text = current.version.to_string();
             }
         }
@@ -100,19 +101,20 @@ pub fn check_preconditions(headers: &HeaderMap, current: Option<&Destination>) -
     checked.map_err(|detail| Refusal::Precondition { current: None, detail })
 }
 
-fn if_set<T>(
+fn if_set<T, U>(
     field: Option<Option<T>>,
-    check: impl FnOnce(T) -> Result<T, Refusal>,
-) -> Result<Option<Option<T>>, Refusal> {
+    check: impl FnOnce(T) -> Result<U, Refusal>,
+) -> Result<Option<Option<U>>, Refusal> {
     match field {
         Some(Some(value)) => Ok(Some(Some(check(value)?))),
-        absent_or_null => Ok(absent_or_null),
+        Some(None) => Ok(Some(None)),
+        None => Ok(None),
     }
 }
 
-fn check_url(url: &str, settings: &Settings) -> Result<String, Refusal> {
+fn check_url(url: &str, services: &SendingServices) -> Result<String, Refusal> {
     let url = url.trim();
-    settings.guard.check_url(url).map_err(|why| Refusal::invalid("url", why))?;
+    services.guard.check_url(url).map_err(|why| Refusal::invalid("url", why))?;
     Ok(url.to_owned())
 }
 
@@ -137,14 +139,14 @@ fn check_attempts(attempts: u32) -> Result<u32, Refusal> {
     Ok(attempts)
 }
 
-fn check_timeout(timeout: Lapse) -> Result<Lapse, Refusal> {
+fn check_timeout(timeout: Duration) -> Result<Duration, Refusal> {
     if !(MIN_TIMEOUT_MS..=MAX_TIMEOUT_MS).contains(&timeout.ms()) {
         return Err(Refusal::invalid("timeout", "give \"100ms\" to \"20s\""));
     }
     Ok(timeout)
 }
 
-fn check_headers(headers: BTreeMap<String, String>) -> Result<BTreeMap<String, String>, Refusal> {
+fn check_headers(Members(headers): Members<String, MAX_HEADER_BYTES>) -> Result<BTreeMap<String, String>, Refusal> {
     if headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > MAX_HEADER_BYTES {
         return Err(Refusal::invalid("headers", "at most 8 KiB in all"));
     }
@@ -157,7 +159,7 @@ fn check_headers(headers: BTreeMap<String, String>) -> Result<BTreeMap<String, S
         };
         return Err(Refusal::invalid(&format!("headers.{name}"), fix));
     }
-    Ok(headers)
+    Ok(headers.into_iter().collect())
 }
 
 fn check_queue(text: String, settings: &Settings) -> Result<String, Refusal> {

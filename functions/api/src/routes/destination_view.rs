@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::http::header::ETAG;
 use axum::response::{IntoResponse, Response};
-use sennight_shared::Name;
-use sennight_shared::rules::destination::{Destination, OnUnknown, Target};
-use sennight_shared::rules::destination_change::DestinationType;
-use sennight_shared::rules::when::Lapse;
-use sennight_shared::time::Rfc3339;
+use sennight_aws::digest::digest;
+use sennight_rules::destination::{Destination, Target};
+use sennight_wire::{DestinationType, OnUnknown};
+use sennight_wire::{Duration, Name, Rfc3339};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -42,7 +41,7 @@ pub struct DestinationView {
     on_unknown: Option<OnUnknown>,
     rate_per_second: Option<f64>,
     max_attempts: u32,
-    timeout: Lapse,
+    timeout: Duration,
     paused: bool,
     /// It has been answering slowly, so the slow queue's workers serve it.
     slow: bool,
@@ -53,7 +52,7 @@ pub fn view(call: &Call, name: Name, destination: Destination) -> DestinationVie
     let common = DestinationView {
         name,
         version: destination.version,
-        etag: destination.etag(),
+        etag: etag(&destination),
         r#type: destination.target.r#type(),
         url: None,
         headers: None,
@@ -83,4 +82,10 @@ impl IntoResponse for DestinationView {
     fn into_response(self) -> Response {
         ([(ETAG, format!("\"{}\"", self.etag))], Json(self)).into_response()
     }
+}
+
+/// The version, and a hash of the secret. A destination that is deleted and made again counts from 1 again, but every
+/// one, of any type, is made with a random secret. So its tags are never those of the one before.
+pub fn etag(destination: &Destination) -> String {
+    format!("{}-{}", destination.version, hex::encode(digest::<6>(&[b"etag", destination.secret.as_bytes()])))
 }

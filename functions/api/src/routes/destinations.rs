@@ -1,23 +1,20 @@
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
-use sennight_shared::channels::{EventType, Notification, NotificationData, signature};
-use sennight_shared::dispatch::resume_page;
-use sennight_shared::ledger::{Chore, Item, Key, Known, Range};
-use sennight_shared::payload::Payload;
-use sennight_shared::report::Metric;
-use sennight_shared::rules::Refusal;
-use sennight_shared::rules::destination::Destination;
-use sennight_shared::rules::entry::Verdict;
-use sennight_shared::rules::replay::Mark;
-use sennight_shared::time::{Rfc3339, SECOND_MS};
-use sennight_shared::{DeliveryKey, Name};
+use sennight_aws::dispatch::resume_page;
+use sennight_aws::ledger::{Chore, Item, Key, Known, Range};
+use sennight_aws::report::Metric;
+use sennight_aws::request_digest;
+use sennight_channels::signature;
+use sennight_rules::destination::Destination;
+use sennight_wire::moment::SECOND_MS;
+use sennight_wire::{DeliveryKey, EventType, Name, Notification, NotificationData, Payload, Refusal, Rfc3339, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::destination_request::{DestinationRequest, check_preconditions};
 use super::destination_view::{DestinationView, view};
-use crate::extract::{Body, Call, Guards, Names, OptionalBody, Query};
+use crate::extract::{Body, Call, Guards, Names, NoBody, NoQuery, OptionalBody, Query};
 use crate::paging::{List, Pager, Paging};
 use crate::problem::Reply;
 
@@ -33,19 +30,20 @@ const RESUME_MS: i64 = 10 * SECOND_MS;
 ))]
 pub async fn put_destination(
     call: Call,
+    _: NoQuery,
     headers: HeaderMap,
     Names([name]): Names<1>,
     Body(body): Body<DestinationRequest>,
 ) -> Reply<(StatusCode, DestinationView)> {
     let services = &call.services;
-    let new = body.check(&services.settings)?.create(signature::new_secret(&services.random))?;
+    let new = body.check(services)?.create(signature::new_secret(&services.random))?;
     if new.target.needs_grant() {
         services.ledger.reader().grants(&call.account).await?.check(&new.target)?;
     }
-    let put = |slot: &mut Option<Destination>| {
-        check_preconditions(&headers, slot.as_ref())?;
-        let status = if slot.is_some() { StatusCode::OK } else { StatusCode::CREATED };
-        let destination = slot.get_or_insert_with(|| new.clone());
+    let put = |stored: &mut Option<Destination>| {
+        check_preconditions(&headers, stored.as_ref())?;
+        let status = if stored.is_some() { StatusCode::OK } else { StatusCode::CREATED };
+        let destination = stored.get_or_insert_with(|| new.clone());
         destination.replace(new.clone());
         Ok::<_, Refusal>((status, view(&call, name.clone(), destination.clone())))
     };
@@ -56,11 +54,12 @@ pub async fn put_destination(
 #[utoipa::path(patch, path = "/v1/destinations/{name}", tag = "destinations", request_body = DestinationRequest, responses((status = 200, description = "Changed.", body = DestinationView)))]
 pub async fn patch_destination(
     call: Call,
+    _: NoQuery,
     headers: HeaderMap,
     Names([name]): Names<1>,
     Body(body): Body<DestinationRequest>,
 ) -> Reply<DestinationView> {
-    let changes = body.check(&call.services.settings)?;
+    let changes = body.check(&call.services)?;
     let grants = call.services.ledger.reader().grants(&call.account).await?;
     let patch = |destination: &mut Destination| {
         check_preconditions(&headers, Some(destination))?;
@@ -81,10 +80,10 @@ async fn change(
     name: &Name,
     edit: impl Fn(&mut Destination) -> Result<(), Refusal>,
 ) -> Reply<DestinationView> {
-    let decide = |slot: &mut Option<Destination>| {
-        let mut destination = slot.clone().ok_or(MISSING)?;
+    let decide = |stored: &mut Option<Destination>| {
+        let mut destination = stored.clone().ok_or(MISSING)?;
         edit(&mut destination)?;
-        *slot = Some(destination.clone());
+        *stored = Some(destination.clone());
         Ok::<_, Refusal>(view(call, name.clone(), destination))
     };
     Ok(call.services.ledger.change(&Key::destination(&call.account, name), Known::Unread, decide).await?.result?)
@@ -92,7 +91,7 @@ async fn change(
 
 /// Read a destination
 #[utoipa::path(get, path = "/v1/destinations/{name}", tag = "destinations", responses((status = 200, description = "The destination.", body = DestinationView)))]
-pub async fn get_destination(call: Call, Names([name]): Names<1>) -> Reply<DestinationView> {
+pub async fn get_destination(call: Call, _: NoQuery, Names([name]): Names<1>) -> Reply<DestinationView> {
     Ok(view(&call, name.clone(), read(&call, &name).await?))
 }
 
@@ -110,11 +109,17 @@ pub async fn list_destinations(call: Call, Query(paging): Query<Paging>) -> Repl
 
 /// Delete a destination
 #[utoipa::path(delete, path = "/v1/destinations/{name}", tag = "destinations", responses((status = 200, description = "Deleted. What falls due for it becomes a dead letter.", body = DestinationView)))]
-pub async fn delete_destination(call: Call, headers: HeaderMap, Names([name]): Names<1>) -> Reply<DestinationView> {
+pub async fn delete_destination(
+    call: Call,
+    _: NoQuery,
+    headers: HeaderMap,
+    Names([name]): Names<1>,
+    _: NoBody,
+) -> Reply<DestinationView> {
     ask_promoter_to_resume(&call, &name, &headers).await?;
-    let delete = |slot: &mut Option<Destination>| {
-        check_preconditions(&headers, Some(slot.as_ref().ok_or(MISSING)?))?;
-        slot.take().ok_or(MISSING)
+    let delete = |stored: &mut Option<Destination>| {
+        check_preconditions(&headers, Some(stored.as_ref().ok_or(MISSING)?))?;
+        stored.take().ok_or(MISSING)
     };
     let deleted = call.services.ledger.change(&Key::destination(&call.account, &name), Known::Unread, delete).await?;
     Ok(view(&call, name, deleted.result?))
@@ -122,14 +127,26 @@ pub async fn delete_destination(call: Call, headers: HeaderMap, Names([name]): N
 
 /// Pause a destination
 #[utoipa::path(post, path = "/v1/destinations/{name}/pause", tag = "destinations", responses((status = 200, description = "Paused. Deliveries wait, at no cost in attempts.", body = DestinationView)))]
-pub async fn pause_destination(call: Call, headers: HeaderMap, Names([name]): Names<1>) -> Reply<DestinationView> {
+pub async fn pause_destination(
+    call: Call,
+    _: NoQuery,
+    headers: HeaderMap,
+    Names([name]): Names<1>,
+    _: NoBody,
+) -> Reply<DestinationView> {
     change(&call, &name, |destination| check_preconditions(&headers, Some(destination)).map(|()| destination.pause()))
         .await
 }
 
 /// Resume a destination
 #[utoipa::path(post, path = "/v1/destinations/{name}/resume", tag = "destinations", responses((status = 200, description = "Resumed. What waited is sent.", body = DestinationView)))]
-pub async fn resume_destination(call: Call, headers: HeaderMap, Names([name]): Names<1>) -> Reply<DestinationView> {
+pub async fn resume_destination(
+    call: Call,
+    _: NoQuery,
+    headers: HeaderMap,
+    Names([name]): Names<1>,
+    _: NoBody,
+) -> Reply<DestinationView> {
     ask_promoter_to_resume(&call, &name, &headers).await?;
     let resume =
         |destination: &mut Destination| check_preconditions(&headers, Some(destination)).map(|()| destination.resume());
@@ -158,19 +175,21 @@ async fn ask_promoter_to_resume(call: &Call, name: &Name, headers: &HeaderMap) -
 #[utoipa::path(post, path = "/v1/destinations/{name}/rotate-secret", tag = "destinations", responses((status = 200, description = "Rotated. Both secrets sign for 24 hours.", body = DestinationView)))]
 pub async fn rotate_secret(
     call: Call,
+    _: NoQuery,
     headers: HeaderMap,
     Names([name]): Names<1>,
     guards: Guards,
+    _: NoBody,
 ) -> Reply<DestinationView> {
     let secret = signature::new_secret(&call.services.random);
-    let mark = guards.idempotency_key.map(|key| Mark::new(&key, "rotate"));
+    let request = guards.idempotency_key.map(|key| request_digest(&key, None));
     let rotate = |destination: &mut Destination| {
         // Before the preconditions, because a repeat names the version that its first try replaced.
-        if destination.has_rotated(&secret, mark) {
+        if destination.has_rotated(&secret, request) {
             return Ok(());
         }
         check_preconditions(&headers, Some(destination))?;
-        destination.rotate_secret(secret.clone(), mark, call.services.clock.now())
+        destination.rotate_secret(secret.clone(), request, call.services.clock.now())
     };
     change(&call, &name, rotate).await
 }
@@ -198,10 +217,13 @@ pub struct TestResult {
 #[utoipa::path(post, path = "/v1/destinations/{name}/test", tag = "destinations", request_body = TestRequest, responses((status = 200, description = "How the attempt went. It is not stored or retried.", body = TestResult)))]
 pub async fn test_destination(
     call: Call,
+    _: NoQuery,
     Names([name]): Names<1>,
+    guards: Guards,
     OptionalBody(body): OptionalBody<TestRequest>,
 ) -> Reply<Json<TestResult>> {
     const SAMPLE: &str = r#"{"subject": "Sennight test", "text": "This destination works."}"#;
+    guards.refuse_preconditions()?;
     let services = &call.services;
     let payload = Payload::new(body.payload.as_deref().unwrap_or(serde_json::from_str(SAMPLE).expect("it is JSON")))?;
     let test: Name = "test".parse().expect("it is a name");
@@ -211,7 +233,7 @@ pub async fn test_destination(
     conditions.grants.check(&destination.target)?;
     destination.target.check_content(Some(&payload), profile)?;
 
-    let (key, now) = (DeliveryKey::mint(1, &services.random), Rfc3339(services.clock.now()));
+    let (key, now) = (services.random.delivery_key(1), Rfc3339(services.clock.now()));
     let data = NotificationData {
         key,
         account: call.account.clone(),
@@ -219,12 +241,13 @@ pub async fn test_destination(
         id: test,
         version: 1,
         due_at: now,
+        missed: 0,
         tags: Vec::new(),
         payload,
     };
     let notification = Notification { r#type: EventType::DestinationTest, timestamp: now, data };
     call.report.count(Metric::ProviderCalls);
-    let outcome = services.channels.send(&destination, profile, &notification, destination.timeout.ms()).await;
+    let outcome = services.send(&destination, profile, &notification, destination.timeout.ms()).await;
     let (verdict, error) = (outcome.verdict, outcome.description());
     Ok(Json(TestResult {
         ok: verdict == Verdict::Accepted,

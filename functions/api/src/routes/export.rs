@@ -1,6 +1,7 @@
 use axum::Json;
-use sennight_shared::ledger::{Item, Range, Stored, UserProfile};
-use sennight_shared::rules::Row;
+use sennight_aws::ledger::{Item, Range, Stored, UserProfile};
+use sennight_rules::Row;
+use sennight_wire::TimerReply;
 use serde::Serialize;
 
 use super::timers::{Filter, Listing};
@@ -8,13 +9,12 @@ use super::users::User;
 use crate::extract::{Call, Query};
 use crate::paging::{List, Pager};
 use crate::problem::Reply;
-use crate::views::Timer;
 
 #[derive(Serialize, utoipa::ToSchema)]
 #[serde(untagged)]
 pub enum Exported {
     Profile(User),
-    Timer(Box<Timer>),
+    Timer(Box<TimerReply>),
 }
 
 enum Found {
@@ -28,14 +28,11 @@ enum Found {
 #[utoipa::path(get, path = "/v1/export", tag = "users", params(Listing), responses((status = 200, description = "Each page has its profiles first.", body = List<Exported>)))]
 pub async fn export(call: Call, Query(listing): Query<Listing>) -> Reply<Json<List<Exported>>> {
     let (filter, paging) = listing.split();
-    let (pager, now) = (Pager::new(&call, format!("export {filter:?}"), paging)?, call.services.clock.now());
+    let (mut pager, now) = (Pager::new(&call, format!("export {filter:?}"), paging)?, call.services.clock.now());
     let pick = |item: &Item| {
         Ok(match &item.key {
-            key if key.is_archived() => None,
-            key if key.is_row() => {
-                Some(item.decode::<Row>()?).filter(|row| filter.admits(row, now)).map(Box::new).map(Found::Row)
-            }
-            _ if filter == Filter::default() => Some(Found::Profile(item.decode()?.value)),
+            key if key.is_timer() => filter.pick(item, now)?.map(Box::new).map(Found::Row),
+            key if key.is_profile() && filter == Filter::default() => Some(Found::Profile(item.decode()?.value)),
             _ => None,
         })
     };
@@ -47,6 +44,6 @@ pub async fn export(call: Call, Query(listing): Query<Listing>) -> Reply<Json<Li
             Found::Row(row) => rows.push(*row),
         }
     }
-    items.extend(filter.show(&call, rows).await?.into_iter().flatten().map(Box::new).map(Exported::Timer));
+    items.extend(filter.show(&call, rows).await?.into_iter().map(Box::new).map(Exported::Timer));
     Ok(Json(List { items, next_cursor }))
 }

@@ -1,4 +1,5 @@
 mod batch;
+mod bulk_cancel;
 mod dead_letters;
 mod destination_request;
 mod destination_view;
@@ -12,11 +13,11 @@ mod users;
 use std::sync::Arc;
 
 use axum::Json;
-use sennight_shared::Services;
+use sennight_channels::SendingServices;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub fn all() -> OpenApiRouter<Arc<Services>> {
+pub fn all() -> OpenApiRouter<Arc<SendingServices>> {
     OpenApiRouter::new()
         .routes(routes!(health))
         .routes(routes!(
@@ -25,7 +26,7 @@ pub fn all() -> OpenApiRouter<Arc<Services>> {
             reminders::patch_reminder,
             reminders::cancel_reminder
         ))
-        .routes(routes!(reminders::create_reminder, reminders::list_reminders, reminders::cancel_reminders))
+        .routes(routes!(reminders::create_reminder, reminders::list_reminders, bulk_cancel::cancel_reminders))
         .routes(routes!(reminders::list_reminder_deliveries))
         .routes(routes!(holds::put_hold, holds::get_hold, holds::patch_hold))
         .routes(routes!(holds::list_holds))

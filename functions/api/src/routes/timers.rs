@@ -2,16 +2,16 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use sennight_shared::ledger::{Key, Position, Range, Stored};
-use sennight_shared::rules::{Kind, Refusal, Row, State, TimerId};
-use sennight_shared::{Moment, Name};
+use sennight_aws::ledger::{Item, Key, Position, Range, Stored};
+use sennight_rules::{Row, Timer, TimerId};
+use sennight_wire::{Kind, Moment, Name, OccurrenceReply, Refusal, State, TimerReply};
 use serde::Deserialize;
 
-use crate::commands::{Done, Work, concurrently};
 use crate::extract::Call;
 use crate::paging::{List, Pager, Paging};
 use crate::problem::Reply;
-use crate::views::{Occurrence, Timer};
+use crate::views;
+use crate::work::{Done, Work, concurrently};
 
 #[derive(Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -40,22 +40,29 @@ impl Listing {
 }
 
 impl Filter {
-    pub fn admits(&self, row: &Row, now: Moment) -> bool {
-        let state = if row.state() == State::Held && row.entry.due <= now { State::Expired } else { row.state() };
-        self.state.is_none_or(|wanted| wanted == state)
-            && self.tag.as_ref().is_none_or(|tag| row.spec.tags.contains(tag))
-            && self.destination.as_ref().is_none_or(|name| *name == row.spec.destination)
+    fn admits(&self, timer: &Timer) -> bool {
+        let content = &timer.spec.content;
+        self.state.is_none_or(|wanted| wanted == timer.state())
+            && self.tag.as_ref().is_none_or(|tag| content.tags.contains(tag))
+            && self.destination.as_ref().is_none_or(|name| *name == content.destination)
     }
 
-    /// Brings listed rows up to date. One that turns out no longer to match is `None`.
-    pub async fn show(&self, call: &Call, rows: Vec<Stored<Row>>) -> Reply<Vec<Option<Timer>>> {
+    /// The item's row, if it matches as it will stand once it is brought up to date.
+    pub fn pick(&self, item: &Item, now: Moment) -> sennight_aws::Result<Option<Stored<Row>>> {
+        let row = item.decode::<Row>()?;
+        let Some(mut timer) = row.as_timer().cloned() else { return Ok(None) };
+        timer.expire_if_due(now);
+        Ok(self.admits(&timer).then_some(row))
+    }
+
+    /// Brings picked rows up to date, and leaves out any that turn out no longer to match.
+    pub async fn show(&self, call: &Call, rows: Vec<Stored<Row>>) -> Reply<Vec<TimerReply>> {
         let work = Work::new(call);
         let jobs: Vec<_> = rows.into_iter().map(|row| work.up_to_date(row)).collect();
-        let rows = concurrently(jobs).await;
+        let timers = concurrently(jobs).await;
         work.finish().await;
-        let view =
-            |row: Option<Stored<Row>>| row.filter(|row| self.admits(row, Moment(i64::MIN))).map(|row| Timer::of(&row));
-        Ok(rows.into_iter().map(|row| row.map(view)).collect::<Result<_, _>>()?)
+        let timers = timers.into_iter().collect::<Result<Vec<_>, _>>()?;
+        Ok(timers.iter().flatten().filter(|timer| self.admits(timer)).map(views::timer).collect())
     }
 }
 
@@ -65,32 +72,41 @@ async fn read(call: &Call, timer: &TimerId) -> Reply<Stored<Row>> {
 
 pub async fn get(call: &Call, kind: Kind, [user, id]: [Name; 2]) -> Reply<Done> {
     let row = read(call, &call.timer(kind, user, id)).await?;
-    let timer = Filter::default().show(call, vec![row]).await?.pop().flatten().ok_or(Refusal::NotFound(kind.noun()))?;
+    let timer = Filter::default().show(call, vec![row]).await?.pop().ok_or(Refusal::NotFound(kind.noun()))?;
     Ok(Done { status: StatusCode::OK, replayed: false, timer })
 }
 
-pub async fn list(call: &Call, kind: Kind, user: &Name, listing: Listing) -> Reply<Json<List<Timer>>> {
+pub async fn list(call: &Call, kind: Kind, user: &Name, listing: Listing) -> Reply<Json<List<TimerReply>>> {
     let (filter, paging) = listing.split();
-    let (pager, now) = (Pager::new(call, format!("{kind:?} {user} {filter:?}"), paging)?, call.services.clock.now());
+    let (mut pager, now) =
+        (Pager::new(call, format!("{kind:?} {user} {filter:?}"), paging)?, call.services.clock.now());
     let range = Range::timers(&call.account, user, kind);
-    let List { items, next_cursor } =
-        pager.collect(&range, |item| Ok(Some(item.decode::<Row>()?).filter(|row| filter.admits(row, now)))).await?;
-    Ok(Json(List { items: filter.show(call, items).await?.into_iter().flatten().collect(), next_cursor }))
+    let List { items, next_cursor } = pager.collect(&range, |item| filter.pick(item, now)).await?;
+    Ok(Json(List { items: filter.show(call, items).await?, next_cursor }))
 }
 
-/// Newest first: the row's own entry, and then those that have moved out of it.
-pub async fn history(call: &Call, kind: Kind, [user, id]: [Name; 2], paging: Paging) -> Reply<Json<List<Occurrence>>> {
+/// Newest first: the timer's own delivery, and then those that have moved out of it.
+pub async fn history(
+    call: &Call,
+    kind: Kind,
+    [user, id]: [Name; 2],
+    paging: Paging,
+) -> Reply<Json<List<OccurrenceReply>>> {
     let timer = call.timer(kind, user, id);
     let mut pager = Pager::new(call, format!("history {timer:?}"), paging)?;
+    let row = read(call, &timer).await?;
     let mut current = None;
     if pager.after.is_none() {
-        let row = read(call, &timer).await?;
-        pager.after = Some(Position { key: Key::archived(&timer, row.entry.key), wake: None });
+        pager.after = Some(Position { key: Key::earlier(&timer, row.delivery_key()), wake: None });
         pager.limit -= 1;
-        current = Some(Occurrence::of(&row));
+        current = Some(views::occurrence(&row));
     }
-    let earlier = pager
-        .collect(&Range::archive(&timer, 0..=u32::MAX), |item| Ok(Some(Occurrence::of(&item.decode::<Row>()?.value))))
-        .await?;
+    let (fence, now) = (Row::fence(Some(&row)), call.services.clock.now());
+    let show = |item: &Item| {
+        let mut row = item.decode::<Row>()?.value;
+        row.obey(fence, now);
+        Ok(Some(views::occurrence(&row)))
+    };
+    let earlier = pager.collect(&Range::earlier(&timer, &(0..=u32::MAX)).backwards(), show).await?;
     Ok(Json(List { items: current.into_iter().chain(earlier.items).collect(), ..earlier }))
 }

@@ -4,18 +4,21 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::http::header::ETAG;
 use axum::response::{IntoResponse, Response};
-use sennight_shared::ledger::{Item, Key, Known, Range, UserProfile};
-use sennight_shared::rules::profile::{Profile, QuietHours};
-use sennight_shared::rules::when::Zone;
-use sennight_shared::rules::{Refusal, Row};
-use sennight_shared::{DeliveryKey, Name, Result};
+use sennight_aws::Result;
+use sennight_aws::ledger::{Item, Key, Known, Range, UserProfile};
+use sennight_rules::Row;
+use sennight_wire::json::{Object, present};
+use sennight_wire::{DeliveryKey, Name, Profile, QuietHours, Refusal, Zone};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::commands::{Work, concurrently};
-use crate::extract::{Body, Call, Guards, Names, Object, Query, present};
+use crate::extract::{Body, Call, Guards, Names, NoBody, NoQuery, Query};
 use crate::paging::{Pager, Paging};
 use crate::problem::Reply;
+use crate::work::{Work, concurrently};
+
+/// A delete is billed by the size of its row, so this bounds a call as well as `limit` does.
+const ERASED_BYTES: usize = 4 * 1024 * 1024;
 
 /// `PATCH` changes the fields that are given, and `null` clears one.
 #[derive(Deserialize, ToSchema)]
@@ -86,6 +89,7 @@ impl IntoResponse for User {
 ))]
 pub async fn put_profile(
     call: Call,
+    _: NoQuery,
     Names([user]): Names<1>,
     guards: Guards,
     Body(body): Body<ProfileRequest>,
@@ -97,6 +101,7 @@ pub async fn put_profile(
 #[utoipa::path(patch, path = "/v1/users/{user}", tag = "users", request_body = ProfileRequest, responses((status = 200, description = "Changed.", body = User)))]
 pub async fn patch_profile(
     call: Call,
+    _: NoQuery,
     Names([user]): Names<1>,
     guards: Guards,
     Body(body): Body<ProfileRequest>,
@@ -110,20 +115,20 @@ async fn write_profile(
     guards: &Guards,
     make: impl Fn(Option<&Profile>) -> Result<Profile, Refusal>,
 ) -> Reply<(StatusCode, User)> {
-    let write = |slot: &mut Option<UserProfile>| {
-        let (old, version) = (slot.as_ref().map(|old| &old.profile), slot.as_ref().map(|old| old.version));
+    let write = |stored: &mut Option<UserProfile>| {
+        let (old, version) = (stored.as_ref().map(|old| &old.profile), stored.as_ref().map(|old| old.version));
         let profile = make(old)?;
         guards.check_version(version)?;
         let status = if old.is_some() { StatusCode::OK } else { StatusCode::CREATED };
         let version = version.unwrap_or(0) + u32::from(old != Some(&profile));
-        Ok::<_, Refusal>((status, slot.insert(UserProfile { user: user.clone(), version, profile }).clone().into()))
+        Ok::<_, Refusal>((status, stored.insert(UserProfile { user: user.clone(), version, profile }).clone().into()))
     };
     Ok(call.services.ledger.change(&Key::profile(&call.account, &user), Known::Unread, write).await?.result?)
 }
 
 /// Read a user's profile
 #[utoipa::path(get, path = "/v1/users/{user}", tag = "users", responses((status = 200, description = "The profile.", body = User)))]
-pub async fn get_profile(call: Call, Names([user]): Names<1>) -> Reply<User> {
+pub async fn get_profile(call: Call, _: NoQuery, Names([user]): Names<1>) -> Reply<User> {
     let stored = call.services.ledger.get::<UserProfile>(&Key::profile(&call.account, &user)).await?;
     Ok(stored.ok_or(Refusal::NotFound("profile"))?.value.into())
 }
@@ -145,6 +150,7 @@ pub async fn erase_user(
     guards: Guards,
     Names([user]): Names<1>,
     Query(paging): Query<Paging>,
+    _: NoBody,
 ) -> Reply<Json<Erasure>> {
     guards.refuse_preconditions()?;
     let pager = Pager::for_changes(&call, format!("erase {user}"), paging)?;
@@ -154,18 +160,21 @@ pub async fn erase_user(
     Ok(Json(erasure?))
 }
 
-/// Reads from the start each time until nothing is left, because a worker can move an entry to a new row meanwhile.
+/// Reads from the start each time until nothing is left, because a worker can move a delivery to a new row meanwhile.
 async fn erase(work: &Work<'_>, user: &Name, pager: &Pager<'_>) -> Result<Erasure> {
     let Call { services, account, .. } = work.call;
     let mut erasure = Erasure::default();
+    let (mut removed, mut bytes) = (0, 0);
     loop {
-        let share = pager.limit - erasure.erased;
+        let share = if bytes < ERASED_BYTES { pager.limit - removed } else { 0 };
         let items = services.ledger.page(&Range::user(account, user), None, share.max(1)).await?.items;
         if items.is_empty() || share == 0 {
             erasure.next_cursor = items.first().map(|item| pager.cursor_at(item.position()));
             return Ok(erasure);
         }
-        erasure.erased += items.len();
+        erasure.erased += items.iter().filter(|item| item.key.is_row() || item.key.is_profile()).count();
+        removed += items.len();
+        bytes += items.iter().map(Item::document_bytes).sum::<usize>();
         let jobs: Vec<_> = items.into_iter().map(|item| erase_item(work, item)).collect();
         for in_flight in concurrently(jobs).await {
             erasure.in_flight.extend(in_flight?);
@@ -175,11 +184,17 @@ async fn erase(work: &Work<'_>, user: &Name, pager: &Pager<'_>) -> Result<Erasur
 
 async fn erase_item(work: &Work<'_>, item: Item) -> Result<Option<DeliveryKey>> {
     let (ledger, clock) = (&work.call.services.ledger, &work.call.services.clock);
-    if !item.key.is_row() {
+    if item.key.is_profile() {
         let profile = Known::Read(Some(item.decode::<UserProfile>()?));
         return ledger.change(&item.key, profile, Option::take).await.map(|_| None);
     }
+    if !item.key.is_row() {
+        return ledger.remove(&item.key).await.map(|()| None);
+    }
     let changed = ledger.change(&item.key, Known::Read(Some(item.decode::<Row>()?)), Option::take).await?;
-    work.note(&changed);
-    Ok(changed.result.filter(|row| row.entry.may_still_arrive(clock.now())).map(|row| row.entry.key))
+    work.tidy_dlq_if(changed.left_a_letter());
+    if let Some(timer) = changed.result.as_ref().and_then(Row::as_timer).filter(|timer| !timer.unsettled.is_empty()) {
+        ledger.remove(&Key::review(&timer.id)).await?;
+    }
+    Ok(changed.result.filter(|row| row.delivery().may_still_arrive(clock.now())).map(|row| row.delivery_key()))
 }

@@ -1,0 +1,202 @@
+//! The documents around reminders: API keys, grants, destinations and profiles.
+
+use sennight_rules::destination::{Destination, Grants};
+use sennight_rules::sending::Conditions;
+use sennight_wire::{Moment, Name, Profile};
+use serde::{Deserialize, Serialize};
+
+use super::item::stored_as_it_is;
+use super::{Document, Key, Known, Ledger, Range, Reader};
+use crate::digest::digest;
+use crate::stored::accounts::{StoredDestination, StoredGrants, StoredUser};
+use crate::stored::{parse, render};
+use crate::{Error, Result};
+
+const KEY_ID_CHARS: usize = 12;
+
+/// The key itself is never stored: its hash is the sort key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ApiKey {
+    /// The start of the hash, by which an operator names it.
+    #[serde(skip)]
+    pub id: String,
+    pub account: Name,
+    pub created: Moment,
+    /// Seals this key's cursors. The client never learns it.
+    #[serde(with = "hex")]
+    pub cursor_secret: [u8; 32],
+}
+
+impl Document for ApiKey {
+    fn read(json: &str, _: i64, key: &Key) -> Result<Self> {
+        let id = key.sort.get(..KEY_ID_CHARS).ok_or_else(Error::malformed_key)?;
+        Ok(Self { id: id.to_owned(), ..parse(json)? })
+    }
+
+    fn write(&self) -> String {
+        render(self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct UserProfile {
+    pub user: Name,
+    pub version: u32,
+    pub profile: Profile,
+}
+
+impl Document for UserProfile {
+    fn read(json: &str, _: i64, key: &Key) -> Result<Self> {
+        let (_, user) = key.owner().ok_or_else(Error::malformed_key)?;
+        let StoredUser { version, profile } = parse(json)?;
+        Ok(Self { user, version, profile: profile.into() })
+    }
+
+    fn write(&self) -> String {
+        render(&StoredUser { version: self.version, profile: self.profile.clone().into() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastSweep {
+    pub at: Moment,
+    pub took_ms: i64,
+    pub rows: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct OutboxOwner {
+    account: Name,
+}
+
+impl Document for LastSweep {
+    stored_as_it_is!();
+}
+
+impl Document for OutboxOwner {
+    stored_as_it_is!();
+}
+
+impl Document for Destination {
+    fn read(json: &str, _: i64, _: &Key) -> Result<Self> {
+        parse::<StoredDestination>(json).map(Self::from)
+    }
+
+    fn write(&self) -> String {
+        render(&StoredDestination::from(self.clone()))
+    }
+}
+
+impl Document for Grants {
+    fn read(json: &str, _: i64, _: &Key) -> Result<Self> {
+        parse::<StoredGrants>(json).map(Self::from)
+    }
+
+    fn write(&self) -> String {
+        render(&StoredGrants::from(self.clone()))
+    }
+}
+
+pub(super) fn account_partition(account: &Name) -> String {
+    format!("a#{account}")
+}
+
+impl Key {
+    pub fn api_key(secret: &str) -> Self {
+        Self::new("keys", hex::encode(digest::<32>(&[secret.as_bytes()])))
+    }
+
+    pub fn destination(account: &Name, name: &Name) -> Self {
+        Self::new(account_partition(account), format!("d#{name}"))
+    }
+
+    pub fn destination_name(&self) -> Option<Name> {
+        self.sort.strip_prefix("d#")?.parse().ok()
+    }
+
+    pub fn grants(account: &Name) -> Self {
+        Self::new(account_partition(account), "grants")
+    }
+
+    pub fn last_sweep() -> Self {
+        Self::new("stack", "sweep")
+    }
+
+    fn outbox_owner() -> Self {
+        Self::new("stack", "outbox")
+    }
+}
+
+impl Range {
+    pub fn destinations(account: &Name) -> Self {
+        Self::prefixed(account_partition(account), "d#")
+    }
+
+    pub fn api_keys() -> Self {
+        Self::prefixed("keys".to_owned(), "")
+    }
+}
+
+impl Reader<'_> {
+    pub async fn grants(&self, account: &Name) -> Result<Grants> {
+        let (grants, owner) =
+            futures::join!(self.get::<Grants>(Key::grants(account)), self.get::<OutboxOwner>(Key::outbox_owner()));
+        let outbox = owner?.is_some_and(|owner| owner.account == *account);
+        Ok(Grants { outbox, ..grants?.map(|grants| grants.value).unwrap_or_default() })
+    }
+
+    pub async fn profile(&self, account: &Name, user: &Name) -> Result<Option<Profile>> {
+        Ok(self.get::<UserProfile>(Key::profile(account, user)).await?.map(|stored| stored.value.profile))
+    }
+
+    pub async fn destination(&self, account: &Name, name: &Name) -> Result<Option<Destination>> {
+        Ok(self.get(Key::destination(account, name)).await?.map(|stored| stored.value))
+    }
+
+    pub async fn conditions(&self, account: &Name, user: &Name, destination_name: &Name) -> Result<Conditions> {
+        let (destination, profile) =
+            futures::join!(self.destination(account, destination_name), self.profile(account, user));
+        let destination = destination?;
+        let grants = match &destination {
+            Some(destination) if destination.target.needs_grant() => self.grants(account).await?,
+            _ => Grants::default(),
+        };
+        Ok(Conditions { destination_name: destination_name.clone(), destination, profile: profile?, grants })
+    }
+}
+
+impl Ledger {
+    pub fn mint_api_key(&self) -> String {
+        format!("snk_{}", hex::encode(self.random.bytes::<24>()))
+    }
+
+    /// Lets `secret` act for `account`, unless it is known already. Returns its id.
+    pub async fn add_api_key(&self, secret: &str, account: &Name) -> Result<String> {
+        let key = Key::api_key(secret);
+        let id = key.sort[..KEY_ID_CHARS].to_owned();
+        let new = ApiKey {
+            id: id.clone(),
+            account: account.clone(),
+            created: self.clock.now(),
+            cursor_secret: self.random.bytes(),
+        };
+        self.change(&key, Known::ProbablyAbsent, |slot| _ = slot.get_or_insert_with(|| new.clone())).await?;
+        Ok(id)
+    }
+
+    /// Gives the outbox to `account`, or takes it away. If another account has it, returns that one instead.
+    pub async fn set_outbox_owner(&self, account: &Name, owns: bool) -> Result<Option<Name>> {
+        let set = |slot: &mut Option<OutboxOwner>| match slot {
+            Some(owner) if owner.account != *account => Some(owner.account.clone()),
+            _ => {
+                *slot = owns.then(|| OutboxOwner { account: account.clone() });
+                None
+            }
+        };
+        Ok(self.change(&Key::outbox_owner(), Known::Unread, set).await?.result)
+    }
+
+    pub async fn note_sweep(&self, sweep: LastSweep) -> Result<()> {
+        self.overwrite(Key::last_sweep(), sweep).await
+    }
+}

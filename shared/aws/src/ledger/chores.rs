@@ -1,0 +1,50 @@
+//! Work that a request leaves for the promoter. A chore sits in the `wake` index like a parked row.
+
+use sennight_wire::{Moment, Name};
+use serde::{Deserialize, Serialize};
+
+use super::item::stored_as_it_is;
+use super::{Document, Key, Ledger, WakeList};
+use crate::Result;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Chore {
+    /// Remove the DLQ's messages whose entries are no longer dead.
+    TidyDeadLetters,
+    /// Send on the rows that waited while this destination was paused.
+    Resume { account: Name, destination: Name },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChoreState {
+    pub chore: Chore,
+    pub asked: Moment,
+    pub wake: Moment,
+}
+
+impl Document for ChoreState {
+    stored_as_it_is!();
+
+    fn index_entry(&self) -> Option<(String, i64)> {
+        Some((WakeList::Send(0).name(), self.wake.0))
+    }
+}
+
+impl Key {
+    pub fn is_chore(&self) -> bool {
+        self.partition == "chore"
+    }
+}
+
+impl Ledger {
+    /// Asking again starts the chore afresh.
+    pub async fn ask_for(&self, chore: Chore) -> Result<()> {
+        let sort = match &chore {
+            Chore::TidyDeadLetters => "tidy".to_owned(),
+            Chore::Resume { account, destination } => format!("resume#{account}#{destination}"),
+        };
+        let now = self.clock.now();
+        self.overwrite(Key::new("chore", sort), ChoreState { chore, asked: now, wake: now }).await
+    }
+}

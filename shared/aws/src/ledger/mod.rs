@@ -1,0 +1,72 @@
+//! The DynamoDB table, which is the only source of truth. It applies the rules' decisions and makes none.
+//!
+//! Every write is conditional on the revision that was read: see [`Writer::change`]. The SDK's futures are
+//! kilobytes each, so they are boxed: callers line up a thousand changes at a time.
+
+mod accounts;
+mod chores;
+mod earlier;
+mod index;
+mod item;
+mod keys;
+mod put;
+mod rate;
+mod read;
+mod rows;
+mod statement;
+mod write;
+
+use std::sync::{Arc, Once};
+
+use sennight_rules::Random;
+
+pub use accounts::{ApiKey, LastSweep, UserProfile};
+pub use chores::{Chore, ChoreState};
+pub use earlier::Review;
+pub use index::{RESCUE_SHARDS, SEND_SHARDS, WAKE_INDEX, WakeList, fingerprint};
+pub use item::{Document, Item, Key, Stored, attribute};
+pub use put::{IF_ABSENT, IF_UNCHANGED};
+pub use read::{Page, Position, Range, Reader};
+pub use statement::Shape;
+pub use write::{Changed, Known, Writer};
+
+use crate::clock::Clock;
+use crate::report::Log;
+use crate::settings::Settings;
+
+/// Enough to write 1,000 rows in a fraction of a second, and far below Lambda's 1,024 file descriptors.
+pub const WRITE_CONCURRENCY: usize = 50;
+
+pub struct Ledger {
+    client: aws_sdk_dynamodb::Client,
+    settings: Arc<Settings>,
+    clock: Arc<dyn Clock>,
+    random: Random,
+    statements: Vec<(Shape, String)>,
+    log: Arc<dyn Log>,
+    warned_of_refusal: Once,
+}
+
+impl Ledger {
+    pub(crate) fn new(
+        client: aws_sdk_dynamodb::Client,
+        settings: &Arc<Settings>,
+        clock: &Arc<dyn Clock>,
+        random: &Random,
+        log: &Arc<dyn Log>,
+    ) -> Self {
+        Self {
+            client,
+            settings: settings.clone(),
+            clock: clock.clone(),
+            random: random.clone(),
+            statements: Shape::all().map(|shape| (shape, shape.text(&settings.stack))).collect(),
+            log: log.clone(),
+            warned_of_refusal: Once::new(),
+        }
+    }
+
+    fn table(&self) -> &str {
+        &self.settings.stack
+    }
+}

@@ -1,0 +1,111 @@
+//! Which queue a ticket takes, and with what delay. Every delay is worked out from the ticket's absolute time.
+
+use sennight_wire::Moment;
+use sennight_wire::moment::SECOND_MS;
+
+use super::convoy::{self, Convoy};
+use super::{Message, Queue, Queues, Ticket};
+use crate::Result;
+
+/// SQS's limit.
+pub const MAX_DELAY_MS: i64 = 900 * SECOND_MS;
+/// Convoys arrive together this often, which lets the relay merge them. Each hop is billed, so it is the longest.
+pub const TICK_MS: i64 = MAX_DELAY_MS;
+/// No convoy brings a ticket closer to its time than this, which absorbs the relay's batching window and one retry.
+pub const SLACK_MS: i64 = 300 * SECOND_MS;
+
+/// A ticket's next hop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hop {
+    ToDueQueue,
+    /// For a ticket that the next tick would leave too little slack. From there it fits the due queue.
+    ToHalfTick,
+    ToTick,
+}
+
+impl Hop {
+    pub fn towards(at: Moment, now: Moment) -> Self {
+        if at - now <= MAX_DELAY_MS {
+            Self::ToDueQueue
+        } else if at - next_tick(now) < SLACK_MS {
+            Self::ToHalfTick
+        } else {
+            Self::ToTick
+        }
+    }
+}
+
+pub fn next_tick(now: Moment) -> Moment {
+    now.next_multiple_of(TICK_MS)
+}
+
+/// Half way to the next tick from the last. It has not passed if any ticket needs it.
+pub fn half_tick(now: Moment) -> Moment {
+    next_tick(now) - TICK_MS / 2
+}
+
+impl Queues {
+    /// Sends each ticket towards its time. The results are in the order of `tickets`.
+    pub async fn publish(&self, tickets: &[Ticket]) -> Vec<Result<()>> {
+        let now = self.clock.now();
+        let mut order: Vec<_> = tickets.iter().enumerate().collect();
+        order.sort_by_key(|(_, ticket)| ticket.at);
+        let taking = |hop| order.iter().filter(move |(_, ticket)| Hop::towards(ticket.at.0, now) == hop);
+        let [short, long] = [Hop::ToHalfTick, Hop::ToTick]
+            .map(|hop| convoy::fill(taking(hop).map(|(index, ticket)| (*index, convoy::pack(ticket)))));
+        let (singly, short, long) = futures::join!(
+            self.send(Queue::Due, taking(Hop::ToDueQueue).map(|(_, ticket)| Message::ticket(ticket)).collect()),
+            self.send_convoys(&short, half_tick(now)),
+            self.send_convoys(&long, next_tick(now)),
+        );
+        let mut results = vec![Ok(()); tickets.len()];
+        for (index, result) in taking(Hop::ToDueQueue).map(|(index, _)| *index).zip(singly).chain(short).chain(long) {
+            results[index] = result;
+        }
+        results
+    }
+
+    /// Returns how each load fared.
+    pub async fn send_convoys(&self, convoys: &[Convoy], not_before: Moment) -> Vec<(usize, Result<()>)> {
+        let by = not_before + (SECOND_MS - 1);
+        let messages = convoys.iter().map(|convoy| Message { body: convoy::seal(&convoy.packed), by, group: None });
+        let results = self.send(Queue::Waiting, messages.collect()).await;
+        let per_load = |(convoy, result): (&Convoy, Result<()>)| {
+            convoy.loads.iter().map(|&load| (load, result.clone())).collect::<Vec<_>>()
+        };
+        convoys.iter().zip(results).flat_map(per_load).collect()
+    }
+}
+
+impl Message {
+    pub fn ticket(ticket: &Ticket) -> Self {
+        Self {
+            body: serde_json::to_string(ticket).expect("a ticket is plain data"),
+            by: ticket.at.0,
+            group: Some(ticket.group),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_hop_is_one_that_sqs_allows_and_leaves_its_slack() {
+        let edges = |step_ms: i64| (0..=24).flat_map(move |steps| [-1, 0, 1].map(|off_ms| steps * step_ms + off_ms));
+        for now in edges(TICK_MS / 12).map(|ms| Moment(1_800_000_000_000 + ms)) {
+            for at in edges(TICK_MS / 12).map(|ms| now + ms) {
+                let arrival = match Hop::towards(at, now) {
+                    Hop::ToDueQueue => continue,
+                    Hop::ToHalfTick => {
+                        assert_eq!(Hop::towards(at, half_tick(now)), Hop::ToDueQueue);
+                        half_tick(now)
+                    }
+                    Hop::ToTick => next_tick(now),
+                };
+                assert!((1..=MAX_DELAY_MS).contains(&(arrival - now)) && at - arrival >= SLACK_MS, "{now} to {at}");
+            }
+        }
+    }
+}

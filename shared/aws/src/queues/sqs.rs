@@ -1,0 +1,186 @@
+//! The calls to SQS.
+
+use std::sync::Arc;
+
+use aws_sdk_sqs::types::{
+    ChangeMessageVisibilityBatchRequestEntry, DeleteMessageBatchRequestEntry, QueueAttributeName,
+    SendMessageBatchRequestEntry,
+};
+use futures::{FutureExt, StreamExt};
+use sennight_wire::Moment;
+use sennight_wire::moment::SECOND_MS;
+
+use super::MAX_DELAY_MS;
+use crate::clock::Clock;
+use crate::settings::Settings;
+use crate::{Error, Result};
+
+const MESSAGES_PER_BATCH: usize = 10;
+const BATCH_CONCURRENCY: usize = 20;
+/// A batch can answer 200 and still fail some of its entries, which the SDK does not retry.
+const ENTRY_TRIES: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Queue {
+    Waiting,
+    Due,
+    /// Due tickets of destinations that answer slowly, with workers of their own.
+    Slow,
+    Dead,
+    WaitingDead,
+    Outbox,
+}
+
+impl Queue {
+    pub const ALL: [Self; 6] = [Self::Waiting, Self::Due, Self::Slow, Self::Dead, Self::WaitingDead, Self::Outbox];
+
+    /// What follows the stack's name and a hyphen.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Waiting => "waiting",
+            Self::Due => "due",
+            Self::Slow => "slow",
+            Self::Dead => "dead",
+            Self::WaitingDead => "waiting-dead",
+            Self::Outbox => "outbox",
+        }
+    }
+
+    pub fn url(self, settings: &Settings) -> String {
+        format!("{}-{}", settings.queue_url_stem, self.suffix())
+    }
+}
+
+pub struct Message {
+    pub body: String,
+    /// Delays are whole seconds, so it becomes visible up to a second before this.
+    pub by: Moment,
+    pub group: Option<u16>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Received {
+    pub id: String,
+    pub receipt: String,
+    pub body: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub struct Depth {
+    pub visible: u64,
+    pub delayed: u64,
+    pub in_flight: u64,
+}
+
+pub struct Queues {
+    client: aws_sdk_sqs::Client,
+    settings: Arc<Settings>,
+    pub(super) clock: Arc<dyn Clock>,
+}
+
+impl Queues {
+    pub(crate) fn new(client: aws_sdk_sqs::Client, settings: &Arc<Settings>, clock: &Arc<dyn Clock>) -> Self {
+        Self { client, settings: settings.clone(), clock: clock.clone() }
+    }
+
+    /// For queues that are not the stack's own, so that they share its connections.
+    pub fn client(&self) -> &aws_sdk_sqs::Client {
+        &self.client
+    }
+
+    /// The results are in the order of `messages`. Ten bodies must fit in 1 MiB.
+    pub async fn send(&self, queue: Queue, messages: Vec<Message>) -> Vec<Result<()>> {
+        let batches: Vec<_> = messages.chunks(MESSAGES_PER_BATCH).map(|batch| self.send_batch(queue, batch)).collect();
+        futures::stream::iter(batches).buffered(BATCH_CONCURRENCY).concat().await
+    }
+
+    async fn send_batch(&self, queue: Queue, batch: &[Message]) -> Vec<Result<()>> {
+        const OPERATION: &str = "SendMessageBatch";
+        let failed = |cause: &str| Err(Error::Aws { operation: OPERATION, cause: cause.to_owned() });
+        let mut results = vec![failed("the reply left this entry out"); batch.len()];
+        for _ in 0..ENTRY_TRIES {
+            let now = self.clock.now();
+            let unsent = batch.iter().enumerate().filter(|(index, _)| results[*index].is_err());
+            let entry = |(index, message): (usize, &Message)| {
+                (SendMessageBatchRequestEntry::builder().id(index.to_string()).message_body(&message.body))
+                    .delay_seconds(((message.by - now).clamp(0, MAX_DELAY_MS) / SECOND_MS) as i32)
+                    .set_message_group_id(message.group.map(|group| group.to_string()))
+                    .build()
+            };
+            let entries: Vec<_> = unsent.flat_map(entry).collect();
+            if entries.is_empty() {
+                break;
+            }
+            let request = self.client.send_message_batch().queue_url(queue.url(&self.settings));
+            let output = match request.set_entries(Some(entries)).send().boxed().await {
+                Ok(output) => output,
+                Err(error) => {
+                    return results.into_iter().map(|sent| sent.map_err(|_| Error::aws(OPERATION, &error))).collect();
+                }
+            };
+            let sent = output.successful().iter().map(|entry| (entry.id(), Ok(())));
+            for (id, result) in sent.chain(output.failed().iter().map(|entry| (entry.id(), failed(entry.code())))) {
+                if let Some(slot) = id.parse().ok().and_then(|index: usize| results.get_mut(index)) {
+                    *slot = result;
+                }
+            }
+        }
+        results
+    }
+
+    /// Up to ten messages. With no wait, SQS asks only some of its servers and may miss messages.
+    pub async fn receive(&self, queue: Queue, wait_s: i32, hide_s: i32) -> Result<Vec<Received>> {
+        let request = self.client.receive_message().queue_url(queue.url(&self.settings));
+        let request = request
+            .max_number_of_messages(MESSAGES_PER_BATCH as i32)
+            .wait_time_seconds(wait_s)
+            .visibility_timeout(hide_s);
+        let output = request.send().boxed().await.map_err(|error| Error::aws("ReceiveMessage", &error))?;
+        let whole = |message: aws_sdk_sqs::types::Message| {
+            Some(Received { id: message.message_id?, receipt: message.receipt_handle?, body: message.body? })
+        };
+        Ok(output.messages.into_iter().flatten().filter_map(whole).collect())
+    }
+
+    /// An entry that fails is not reported: its message comes back, as any deleted message may.
+    pub async fn delete(&self, queue: Queue, receipts: &[String]) -> Result<()> {
+        for batch in receipts.chunks(MESSAGES_PER_BATCH) {
+            let entry = |(index, receipt): (usize, &String)| {
+                DeleteMessageBatchRequestEntry::builder().id(index.to_string()).receipt_handle(receipt).build()
+            };
+            let request = self.client.delete_message_batch().queue_url(queue.url(&self.settings));
+            let request = request.set_entries(Some(batch.iter().enumerate().flat_map(entry).collect()));
+            request.send().boxed().await.map_err(|error| Error::aws("DeleteMessageBatch", &error))?;
+        }
+        Ok(())
+    }
+
+    /// Has each received message come back after its number of seconds.
+    pub async fn return_after(&self, queue: Queue, receipts: &[(String, i32)]) -> Result<()> {
+        for batch in receipts.chunks(MESSAGES_PER_BATCH) {
+            let entry = |(index, (receipt, after_s)): (usize, &(String, i32))| {
+                let entry = ChangeMessageVisibilityBatchRequestEntry::builder().id(index.to_string());
+                entry.receipt_handle(receipt).visibility_timeout(*after_s).build()
+            };
+            let request = self.client.change_message_visibility_batch().queue_url(queue.url(&self.settings));
+            let request = request.set_entries(Some(batch.iter().enumerate().flat_map(entry).collect()));
+            request.send().boxed().await.map_err(|error| Error::aws("ChangeMessageVisibilityBatch", &error))?;
+        }
+        Ok(())
+    }
+
+    pub async fn depth(&self, queue: Queue) -> Result<Depth> {
+        let names = [
+            QueueAttributeName::ApproximateNumberOfMessages,
+            QueueAttributeName::ApproximateNumberOfMessagesDelayed,
+            QueueAttributeName::ApproximateNumberOfMessagesNotVisible,
+        ];
+        let request = self.client.get_queue_attributes().queue_url(queue.url(&self.settings));
+        let output = request.set_attribute_names(Some(names.to_vec())).send().boxed().await;
+        let attributes =
+            output.map_err(|error| Error::aws("GetQueueAttributes", &error))?.attributes.unwrap_or_default();
+        let [visible, delayed, in_flight] =
+            names.map(|name| attributes.get(&name).and_then(|count| count.parse().ok()).unwrap_or(0));
+        Ok(Depth { visible, delayed, in_flight })
+    }
+}

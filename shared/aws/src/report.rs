@@ -1,0 +1,179 @@
+//! Metrics and structured logs, gathered over one invocation and written as few lines, because log bytes are billed.
+//!
+//! Lines hold delivery keys, counts and error codes. They never hold a payload, an address or a secret.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sennight_wire::{DeliveryKey, Rfc3339};
+use serde_json::{Map, Value, json};
+
+use crate::Error;
+use crate::clock::Clock;
+use crate::settings::Settings;
+
+pub const NAMESPACE: &str = "Sennight";
+/// CloudWatch's limit for one metric in one line.
+const VALUES_PER_LINE: usize = 100;
+const KEYS_PER_LINE: usize = 1_000;
+
+pub trait Log: Send + Sync + 'static {
+    fn write(&self, line: &str);
+}
+
+pub fn is_fault(line: &str) -> bool {
+    line.contains(r#""level":"ERROR""#)
+}
+
+pub struct Stdout;
+
+impl Log for Stdout {
+    fn write(&self, line: &str) {
+        // A closed pipe must not stop deliveries.
+        let _ = writeln!(std::io::stdout().lock(), "{line}");
+    }
+}
+
+/// Each is billed monthly, so there is one dimension (`Stack`) and no more of them than an operator needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Metric {
+    /// Reminders and holds given a due time through the API.
+    Scheduled,
+    /// Those of them that took the parked lane.
+    Parked,
+    ApiErrors,
+    /// From the due time to the write that claimed a first attempt or expired a hold, where nothing put it off.
+    TransitionLateMs,
+    /// From the due time to the destination's acceptance, retries and deferrals included.
+    AcceptanceLateMs,
+    /// Tickets that arrived for a delivery that was already delivered or being sent.
+    DuplicateTickets,
+    /// Tickets that changed nothing because their delivery had been cancelled, moved or erased.
+    NoOps,
+    ProviderCalls,
+    Retries,
+    Deferrals,
+    DeadLetters,
+    Redrives,
+    /// Work that failed inside a function and was left to a redelivery or a later sweep.
+    Faults,
+    SweepMs,
+    SweepRows,
+    /// From entering the horizon to promotion.
+    PromotionLagMs,
+    Rescues,
+    ConvoyTickets,
+}
+
+impl Metric {
+    pub const ALL: [Self; 18] = [
+        Self::Scheduled,
+        Self::Parked,
+        Self::ApiErrors,
+        Self::TransitionLateMs,
+        Self::AcceptanceLateMs,
+        Self::DuplicateTickets,
+        Self::NoOps,
+        Self::ProviderCalls,
+        Self::Retries,
+        Self::Deferrals,
+        Self::DeadLetters,
+        Self::Redrives,
+        Self::Faults,
+        Self::SweepMs,
+        Self::SweepRows,
+        Self::PromotionLagMs,
+        Self::Rescues,
+        Self::ConvoyTickets,
+    ];
+
+    fn unit(self) -> &'static str {
+        match self {
+            Self::TransitionLateMs | Self::AcceptanceLateMs | Self::SweepMs | Self::PromotionLagMs => "Milliseconds",
+            _ => "Count",
+        }
+    }
+}
+
+#[derive(Default)]
+struct Gathered {
+    values: BTreeMap<Metric, Vec<i64>>,
+    keys: BTreeMap<&'static str, Vec<DeliveryKey>>,
+}
+
+pub struct Report {
+    function: &'static str,
+    settings: Arc<Settings>,
+    clock: Arc<dyn Clock>,
+    log: Arc<dyn Log>,
+    gathered: Mutex<Gathered>,
+}
+
+impl Report {
+    pub(crate) fn new(
+        function: &'static str,
+        settings: Arc<Settings>,
+        clock: Arc<dyn Clock>,
+        log: Arc<dyn Log>,
+    ) -> Self {
+        Self { function, settings, clock, log, gathered: Mutex::default() }
+    }
+
+    pub fn count(&self, metric: Metric) {
+        self.gathered.lock().values.entry(metric).or_insert_with(|| vec![0])[0] += 1;
+    }
+
+    pub fn observe(&self, metric: Metric, value: i64) {
+        self.gathered.lock().values.entry(metric).or_default().push(value);
+    }
+
+    /// Notes what became of a delivery, so that searching the logs for its key tells its story.
+    pub fn trace(&self, event: &'static str, key: DeliveryKey) {
+        self.gathered.lock().keys.entry(event).or_default().push(key);
+    }
+
+    /// Written at once, in case the function does not live to the end.
+    pub fn fault(&self, doing: &'static str, key: Option<DeliveryKey>, error: &Error) {
+        self.count(Metric::Faults);
+        let line = json!({
+            "level": "ERROR", "timestamp": Rfc3339(self.clock.now()), "function": self.function,
+            "doing": doing, "key": key, "error": error.to_string(),
+        });
+        self.log.write(&line.to_string());
+    }
+
+    fn line(&self, values: Vec<(Metric, &[i64])>, keys: Vec<(&str, &[DeliveryKey])>) -> String {
+        let mut line = Map::from_iter([("function".to_owned(), json!(self.function))]);
+        line.extend(keys.into_iter().map(|(event, keys)| (event.to_owned(), json!(keys))));
+        if !values.is_empty() {
+            let names: Vec<_> = values
+                .iter()
+                .map(|(metric, _)| json!({"Name": format!("{metric:?}"), "Unit": metric.unit()}))
+                .collect();
+            let directive = json!({"Namespace": NAMESPACE, "Dimensions": [["Stack"]], "Metrics": names});
+            line.insert("_aws".to_owned(), json!({"Timestamp": self.clock.now(), "CloudWatchMetrics": [directive]}));
+            line.insert("Stack".to_owned(), json!(self.settings.stack));
+            line.extend(values.into_iter().map(|(metric, values)| (format!("{metric:?}"), json!(values))));
+        }
+        Value::Object(line).to_string()
+    }
+}
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        fn nth_chunks<K: Copy, V>(lists: &BTreeMap<K, Vec<V>>, size: usize, nth: usize) -> Vec<(K, &[V])> {
+            lists.iter().filter_map(|(name, list)| Some((*name, list.chunks(size).nth(nth)?))).collect()
+        }
+        let gathered = std::mem::take(self.gathered.get_mut());
+        for nth in 0.. {
+            let values = nth_chunks(&gathered.values, VALUES_PER_LINE, nth);
+            let keys = nth_chunks(&gathered.keys, KEYS_PER_LINE, nth);
+            if values.is_empty() && keys.is_empty() {
+                break;
+            }
+            self.log.write(&self.line(values, keys));
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Destinations, grants and profiles. Fields are only ever added to these, so they stay in format 1.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::civil;
+use sennight_rules::destination::{DEFAULT_TIMEOUT_S, Destination, Grants, Target};
+use sennight_wire::{Duration, Moment, OnUnknown, Profile, QuietHours, TimeOfDay, Zone};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::is_default;
+use super::requests::StoredDigest;
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Target", rename_all = "snake_case")]
+enum StoredTarget {
+    Webhook { url: String, headers: BTreeMap<String, String> },
+    Sqs { queue_url: Option<String> },
+    Email { from: String },
+    Sms,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredDestination {
+    version: Option<u32>,
+    #[serde(with = "StoredTarget")]
+    target: Target,
+    rate_per_second: Option<f64>,
+    max_attempts: u32,
+    timeout: Value,
+    on_unknown: OnUnknown,
+    paused: bool,
+    secret: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    old_secret: Option<(String, Moment)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    last_rotation: Option<StoredDigest>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    slow_since: Option<Moment>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    throttled_until: Option<Moment>,
+}
+
+impl From<Destination> for StoredDestination {
+    fn from(destination: Destination) -> Self {
+        Self {
+            version: Some(destination.version),
+            target: destination.target,
+            rate_per_second: destination.rate_per_second,
+            max_attempts: destination.max_attempts,
+            timeout: destination.timeout.spelling().clone(),
+            on_unknown: destination.on_unknown,
+            paused: destination.paused,
+            secret: destination.secret,
+            old_secret: destination.old_secret,
+            last_rotation: destination.last_rotation.map(Into::into),
+            slow_since: destination.slow_since,
+            throttled_until: destination.throttled_until,
+        }
+    }
+}
+
+impl From<StoredDestination> for Destination {
+    fn from(stored: StoredDestination) -> Self {
+        Self {
+            version: stored.version.unwrap_or(1),
+            target: stored.target,
+            rate_per_second: stored.rate_per_second,
+            max_attempts: stored.max_attempts,
+            timeout: Duration::from_stored_spelling(stored.timeout).unwrap_or(Duration::seconds(DEFAULT_TIMEOUT_S)),
+            on_unknown: stored.on_unknown,
+            paused: stored.paused,
+            secret: stored.secret,
+            old_secret: stored.old_secret,
+            last_rotation: stored.last_rotation.map(Into::into),
+            slow_since: stored.slow_since,
+            throttled_until: stored.throttled_until,
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StoredGrants {
+    everything: bool,
+    queues: BTreeSet<String>,
+    senders: BTreeSet<String>,
+    sms: bool,
+}
+
+impl From<Grants> for StoredGrants {
+    fn from(Grants { everything, queues, senders, sms, outbox: _ }: Grants) -> Self {
+        Self { everything, queues, senders, sms }
+    }
+}
+
+impl From<StoredGrants> for Grants {
+    fn from(StoredGrants { everything, queues, senders, sms }: StoredGrants) -> Self {
+        Self { everything, queues, senders, sms, outbox: false }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredUser {
+    pub version: u32,
+    pub profile: StoredProfile,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredProfile {
+    time_zone: Option<String>,
+    quiet_hours: Option<StoredHours>,
+    email: Option<String>,
+    phone: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredHours {
+    from: civil::Time,
+    to: civil::Time,
+}
+
+impl From<Profile> for StoredProfile {
+    fn from(Profile { time_zone, quiet_hours, email, phone }: Profile) -> Self {
+        let quiet_hours = quiet_hours.map(|hours| StoredHours { from: hours.from.0, to: hours.to.0 });
+        Self { time_zone: time_zone.map(String::from), quiet_hours, email, phone }
+    }
+}
+
+impl From<StoredProfile> for Profile {
+    fn from(StoredProfile { time_zone, quiet_hours, email, phone }: StoredProfile) -> Self {
+        let quiet_hours = quiet_hours.map(|hours| QuietHours { from: TimeOfDay(hours.from), to: TimeOfDay(hours.to) });
+        Self { time_zone: time_zone.as_deref().map(Zone::unchecked), quiet_hours, email, phone }
+    }
+}

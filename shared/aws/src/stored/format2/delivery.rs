@@ -1,0 +1,132 @@
+use sennight_rules::Delivery;
+use sennight_rules::delivery::{Attempts, DeliveryData, Ending, Pacing, Phase, RateSlot, TicketState, Wait};
+use sennight_wire::{DeliveryKey, Moment};
+use serde::{Deserialize, Serialize};
+
+use crate::stored::is_default;
+use crate::stored::parts::StoredAttempt;
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredDelivery {
+    key: DeliveryKey,
+    due: Moment,
+    #[serde(default, skip_serializing_if = "is_default")]
+    missed: u32,
+    #[serde(with = "StoredPhase")]
+    phase: Phase,
+    #[serde(default, skip_serializing_if = "is_default")]
+    attempts: StoredAttempts,
+    #[serde(default, skip_serializing_if = "is_default")]
+    deaths: u32,
+}
+
+impl StoredDelivery {
+    pub fn of(delivery: &Delivery) -> Self {
+        let DeliveryData { key, due, missed, phase, attempts, deaths } = (**delivery).clone();
+        Self { key, due, missed, phase, attempts: attempts.into(), deaths }
+    }
+
+    pub fn into_delivery(self) -> Delivery {
+        let Self { key, due, missed, phase, attempts, deaths } = self;
+        Delivery::restore(DeliveryData { key, due, missed, phase, attempts: attempts.into(), deaths })
+    }
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct StoredAttempts {
+    count: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    forgiven: u32,
+    log: Vec<StoredAttempt>,
+}
+
+impl From<Attempts> for StoredAttempts {
+    fn from(Attempts { count, forgiven, log }: Attempts) -> Self {
+        Self { count, forgiven, log: log.into_iter().map(Into::into).collect() }
+    }
+}
+
+impl From<StoredAttempts> for Attempts {
+    fn from(StoredAttempts { count, forgiven, log }: StoredAttempts) -> Self {
+        Self { count, forgiven, log: log.into_iter().map(Into::into).collect() }
+    }
+}
+
+// These give the stored layout of the rules' own enums. If the two drift apart, this file no longer compiles.
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Phase", rename_all = "snake_case")]
+enum StoredPhase {
+    Scheduled(#[serde(with = "StoredWait")] Wait),
+    Sending {
+        lease_end: Moment,
+        #[serde(with = "StoredTicket")]
+        ticket: TicketState,
+    },
+    Retrying(#[serde(with = "StoredWait")] Wait),
+    Dead {
+        since: Moment,
+        reason: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        letter_owed: Option<Moment>,
+    },
+    Finished {
+        at: Moment,
+        #[serde(with = "StoredEnding")]
+        ending: Ending,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Ending", rename_all = "snake_case")]
+pub enum StoredEnding {
+    Delivered,
+    Skipped(String),
+    Cancelled(String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Wait", rename_all = "snake_case")]
+enum StoredWait {
+    Until {
+        at: Moment,
+        #[serde(with = "StoredTicket")]
+        ticket: TicketState,
+        #[serde(with = "stored_pacing", default, skip_serializing_if = "is_default")]
+        pacing: Pacing,
+    },
+    Paused {
+        since: Moment,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "TicketState", rename_all = "snake_case")]
+enum StoredTicket {
+    Parked {
+        until: Moment,
+    },
+    Unsent {
+        since: Moment,
+    },
+    Out {
+        rescue_at: Moment,
+        #[serde(default, skip_serializing_if = "is_default")]
+        rescues: u32,
+    },
+}
+
+mod stored_pacing {
+    use serde::{Deserializer, Serializer};
+
+    use super::{Deserialize, Moment, Pacing, RateSlot, Serialize};
+
+    pub fn serialize<S: Serializer>(pacing: &Pacing, serializer: S) -> Result<S::Ok, S::Error> {
+        (pacing.yields, pacing.slot.map(|slot| (slot.at, slot.interval_us))).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Pacing, D::Error> {
+        let (yields, slot) = <(u32, Option<(Moment, i64)>)>::deserialize(deserializer)?;
+        Ok(Pacing { yields, slot: slot.map(|(at, interval_us)| RateSlot { at, interval_us }) })
+    }
+}

@@ -1,0 +1,107 @@
+//! SQS, SES and SNS as destinations.
+//!
+//! The SDK's own retries are off. None of these calls has an idempotency token, so each must be one counted attempt.
+
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_sdk_sesv2::types::{Body, Content, Destination, EmailContent, Message, MessageTag};
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
+use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use sennight_aws::error::cause_of;
+use sennight_rules::delivery::Outcome;
+use sennight_wire::{Notification, Verdict};
+
+use crate::SendingServices;
+
+const THROTTLED: [&str; 7] = [
+    "TooManyRequestsException",
+    "LimitExceededException",
+    "ThrottlingException",
+    "Throttling",
+    "Throttled",
+    "RequestThrottled",
+    "KmsThrottled",
+];
+/// These are about the message. Other refusals, such as a missing permission, can be mended while retries last.
+const FINAL: [&str; 7] = [
+    "MessageRejected",
+    "BadRequestException",
+    "InvalidParameter",
+    "ParameterValueInvalid",
+    "InvalidParameterValue",
+    "InvalidMessageContents",
+    "AccountSuspendedException",
+];
+
+/// Overrides the client's settings for one call.
+macro_rules! send_once {
+    ($sdk:ident, $request:expr, $timeout:expr) => {{
+        let timeouts = TimeoutConfig::builder().operation_timeout($timeout).operation_attempt_timeout($timeout).build();
+        let once = $sdk::Config::builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts);
+        $request.customize().config_override(once).send().await
+    }};
+}
+
+impl SendingServices {
+    pub(crate) async fn enqueue(&self, url: String, notification: &Notification, timeout: Duration) -> Outcome {
+        // SQS refuses these two characters. In JSON they occur only inside strings, where an escape means the same.
+        let body = notification.body().replace('\u{fffe}', "\\ufffe").replace('\u{ffff}', "\\uffff");
+        let mut request = self.queues.client().send_message().message_body(body);
+        if url.ends_with(".fifo") {
+            let data = &notification.data;
+            request = request.message_group_id(data.user.as_str()).message_deduplication_id(data.key.to_string());
+        }
+        self.outcome("SQS", send_once!(aws_sdk_sqs, request.queue_url(url), timeout))
+    }
+
+    pub(crate) async fn email(
+        &self,
+        from: &str,
+        to: Option<String>,
+        notification: &Notification,
+        timeout: Duration,
+    ) -> Outcome {
+        let member = |name| notification.data.payload.text_member(name);
+        let content = |text: Option<String>| Content::builder().set_data(text).charset("UTF-8").build().ok();
+        let subject = member("subject").map(|subject| subject.replace(char::is_control, " "));
+        let body = Body::builder().set_text(content(member("text"))).set_html(content(member("html"))).build();
+        let message = Message::builder().set_subject(content(subject)).body(body).build();
+        // SES repeats the tag in its events, which is how a person can learn an unknown outcome.
+        let tag = MessageTag::builder().name("sennight-key").value(notification.data.key.to_string()).build();
+        let request = (self.ses.get_or_init(|| aws_sdk_sesv2::Client::new(&self.aws)).send_email())
+            .from_email_address(from)
+            .destination(Destination::builder().set_to_addresses(Some(to.into_iter().collect())).build())
+            .content(EmailContent::builder().simple(message).build())
+            .set_email_tags(Some(tag.into_iter().collect()));
+        self.outcome("SES", send_once!(aws_sdk_sesv2, request, timeout))
+    }
+
+    pub(crate) async fn text(&self, to: Option<String>, notification: &Notification, timeout: Duration) -> Outcome {
+        let request = self.sns.get_or_init(|| aws_sdk_sns::Client::new(&self.aws)).publish();
+        let request = request.set_phone_number(to).set_message(notification.data.payload.text_member("text"));
+        self.outcome("SNS", send_once!(aws_sdk_sns, request, timeout))
+    }
+
+    fn outcome<T, E: ProvideErrorMetadata>(
+        &self,
+        provider: &str,
+        result: Result<T, SdkError<E, HttpResponse>>,
+    ) -> Outcome {
+        let now = self.clock.now();
+        let Err(error) = result else { return Outcome::accepted(now) };
+        let status = error.raw_response().map(|response| response.status().as_u16());
+        let code = error.code().unwrap_or_default();
+        let verdict = match (&error, status) {
+            _ if THROTTLED.contains(&code) => Verdict::Throttled,
+            _ if FINAL.contains(&code) => Verdict::Refused,
+            (SdkError::ConstructionFailure(_), _) | (_, Some(400..=499)) => Verdict::Failed,
+            // A timeout, a broken connection or a server error can each follow acceptance.
+            _ => Verdict::Unknown,
+        };
+        let outcome = Outcome::not_accepted(now, verdict, &format!("{provider}: {}", cause_of(&error)));
+        Outcome { status, ..outcome.with_reply(error.message().unwrap_or_default()) }
+    }
+}
