@@ -23,7 +23,7 @@ for (const [verb, done, how, close] of [
     await kill(world, "app", 250);
     await open("dead-letters");
     await press(page, `${verb} all`);
-    await shows(dialog, `${verb} 250 dead letters, all that there are?`);
+    await shows(dialog, `${verb} 250 dead letters across all destinations?`);
     await duringFirst(
       page,
       /dead-letters\/(discard|redrive)/,

@@ -98,7 +98,7 @@ function settle(how, { keys, filter = {} }) {
     keys = await keysOf(filter, closed).finally(() => (progress.textContent = ""));
     if (keys?.length === 0) throw new Error(`There are no dead letters${describe(filter)}.`);
     const howMany = keys ? count(keys.length, "dead letter") : `more than ${count(MOST_COUNTED, "dead letter")}`;
-    return `${verb} ${howMany}${describe(filter) || ", all that there are"}?`;
+    return `${verb} ${howMany}${describe(filter) || " across all destinations"}?`;
   }
 
   /**
