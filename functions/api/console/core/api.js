@@ -58,6 +58,12 @@ export function randomId() {
 }
 
 /**
+ * With the key, submitting again after a lost reply succeeds instead of failing on its own change.
+ * @param {{ version: number }} shown
+ */
+export const guards = (shown) => ({ ...ifMatch(shown), "Idempotency-Key": randomId() });
+
+/**
  * @param {string | null} key
  * @param {string} method
  * @param {string} path

@@ -36,7 +36,8 @@
  * @property {{ every?: string, cron?: string, count?: number, until?: string }} [repeat]
  * @property {string[]} [next_occurrences]
  * @property {number} [remaining]
- * @property {Delivery & { attempts: number }} delivery
+ * @property {boolean} [snoozed]
+ * @property {Delivery & { attempts: number, missed?: number }} delivery
  * @property {string[]} [in_flight]
  */
 

@@ -67,7 +67,12 @@ export function choice(label, labels, onChange) {
   const options = radios.map((radio) => h("label", {}, radio, labels[radio.value]));
   const element = h("div", { class: "choice", role: "radiogroup", "aria-label": label }, options);
   element.addEventListener("change", onChange);
-  return { element, value: () => radios.find((radio) => radio.checked)?.value };
+  return {
+    element,
+    value: () => radios.find((radio) => radio.checked)?.value,
+    /** @param {string} value */
+    choose: (value) => radios.forEach((radio) => (radio.checked = radio.value === value)),
+  };
 }
 
 /** @param {{ value: string }} control */

@@ -1,14 +1,14 @@
 // Changes to one reminder or hold. Each names the version on screen, so it never overwrites a change that the operator
 // has not seen.
 
-import { ifMatch, randomId, read, timerPath, write } from "../core/api.js";
+import { guards, read, timerPath, write } from "../core/api.js";
 import { allDestinations } from "../core/listing.js";
 import { ask } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
-import { moment, relativeText } from "../ui/time.js";
 import { announce, reportingFailure } from "../ui/toast.js";
 import { button, count, notice } from "../ui/widgets.js";
-import { contentFields, whenFields } from "./fields.js";
+import { contentFields } from "./fields.js";
+import { move, undoMove } from "./move.js";
 
 /** @import { Occurrence, Page, Timer } from "../core/types.js" */
 
@@ -35,6 +35,7 @@ const ENDINGS = {
 export function actionsFor(timer) {
   const changes = [
     button("Move", () => move(timer)),
+    timer.snoozed && button("Undo move", () => undoMove(timer)),
     button(
       "Edit",
       reportingFailure(() => edit(timer)),
@@ -46,32 +47,6 @@ export function actionsFor(timer) {
   if (timer.type === "hold" || timer.state === "cancelled") return [];
   if (timer.state === "delivered" || timer.state === "skipped") return [button("Schedule again", () => move(timer))];
   return [...changes, button("Cancel", () => end(timer, "cancel"), { class: "danger" })];
-}
-
-/**
- * With the key, submitting again after a lost reply succeeds instead of failing on its own change.
- * @param {Timer} timer
- */
-const guards = (timer) => ({ ...ifMatch(timer), "Idempotency-Key": randomId() });
-
-/** @param {Timer} timer */
-function move(timer) {
-  const when = whenFields(timer.time_zone);
-  const headers = guards(timer);
-  ask({
-    title: `Move ${timer.id}`,
-    verb: "Move",
-    body: [
-      h("p", {}, "Due ", moment(timer.due_at)),
-      when.element,
-      timer.repeat &&
-        h("p", { class: "muted" }, "A delay puts off this occurrence only. A time starts the series again from there."),
-    ],
-    async submit() {
-      const moved = await write("PATCH", timerPath(timer), { headers, body: when.value() });
-      announce(`Moved ${timer.id}, due ${relativeText(Date.parse(moved.due_at))}.`, moved.in_flight);
-    },
-  });
 }
 
 /** @param {Timer} timer */

@@ -1,6 +1,8 @@
 // The fields that scheduling, moving and editing have in common.
 
+import { now } from "../core/clock.js";
 import { indent } from "../core/json.js";
+import { delayMs, instantMs } from "../core/time-input.js";
 import { h } from "../ui/dom.js";
 import { choice, durationOf, field, group, input, newId, reveal, row, textArea, textOf } from "../ui/forms.js";
 import { shownZone } from "../ui/time.js";
@@ -36,9 +38,31 @@ export function whenFields(knownZone) {
     reveal(fixed, mode.value() === "at");
   }
   update();
+
+  const value = () => (mode.value() === "in" ? { in: durationOf(delay) } : { at: at.value, time_zone: textOf(zone) });
+  /** Nothing if what is typed cannot be read here. */
+  function dueMs() {
+    if (mode.value() === "at") return instantMs(at.value, zone.value.trim());
+    const ms = delayMs(delay.value);
+    return ms === undefined ? undefined : now() + ms;
+  }
   return {
     element: group(mode.element, after, fixed),
-    value: () => (mode.value() === "in" ? { in: durationOf(delay) } : { at: at.value, time_zone: textOf(zone) }),
+    value,
+    dueMs,
+    isEmpty: () => !textOf(mode.value() === "in" ? delay : at),
+    valueWithoutZone() {
+      if (mode.value() === "in") return value();
+      const ms = dueMs();
+      if (ms === undefined) throw new Error(`“${zone.value}” is not a time zone. Choose one such as Europe/Paris.`);
+      return { at: new Date(ms).toISOString() };
+    },
+    /** @param {"in" | "at"} [only] Without it, either may be chosen. */
+    fixMode(only) {
+      mode.element.hidden = Boolean(only);
+      if (only) mode.choose(only);
+      update();
+    },
   };
 }
 
