@@ -48,10 +48,11 @@ fn one_off(timer: &TimerReply) -> Spec {
 
 /// Keeps the first time, from which every occurrence is worked out: a series from 31 January returns to the 31st.
 fn series_from(timer: &TimerReply, repeat: &Repeat, from: Moment, count: Option<u32>) -> Result<Spec, String> {
-    // An exact interval keeps its instants through a change of zone, after which its local time no longer gives them.
-    let is_exact = repeat.every.as_ref().is_some_and(|every| matches!(every.step(), Ok(Step::Exact { .. })));
+    // Exact intervals and rules for every hour keep their start through a change of zone, after which its local time
+    // no longer gives it. Only an interval of days or longer needs that local time.
+    let needs_local_time = repeat.every.as_ref().is_some_and(|every| matches!(every.step(), Ok(Step::Calendar { .. })));
     let gives_start = |at: &Time| at.resolve("at", timer.time_zone.as_ref()).ok().map(Rfc3339) == timer.starts_at;
-    let at = timer.at.clone().filter(|at| !is_exact || timer.starts_at.is_none() || gives_start(at));
+    let at = timer.at.clone().filter(|at| needs_local_time || timer.starts_at.is_none() || gives_start(at));
     let start = at.or(timer.starts_at.map(|start| Time::exactly(start.0)));
     let start = start.ok_or("starts_at: a series needs it, or at; export it again")?;
     let timing = Timing {
