@@ -32,7 +32,7 @@ pub struct Allowance(AtomicUsize);
 pub struct Found {
     /// Attempts that may yet arrive, and deliveries that keep their retries.
     pub in_flight: Vec<DeliveryKey>,
-    /// The newest that it cancelled.
+    /// The first that it cancelled.
     pub stopped: Option<Row>,
     pub left_a_letter: bool,
     /// There are more than it read.
@@ -102,12 +102,11 @@ impl Cascade<'_> {
         Ok(found)
     }
 
-    /// Cancels, in one page of those from the number `first` on, the earlier deliveries that have `tag`. Returns the
-    /// number to go on from too, if there are more.
-    pub async fn cancel_tagged(&self, timer: &Timer, tag: &Name, first: u32) -> Result<(Found, Option<u32>)> {
-        let mut found = Found::default();
+    /// Cancels, in one page of those from the number `first` on, the earlier deliveries that have `tag`, and adds them
+    /// to `found`. Returns the number to go on from, if there are more.
+    pub async fn cancel_tagged(&self, timer: &Timer, tag: &Name, first: u32, found: &mut Found) -> Result<Option<u32>> {
         let mut runs = timer.unsettled.runs.iter().filter(|run| first <= *run.end());
-        let Some(run) = runs.next() else { return Ok((found, None)) };
+        let Some(run) = runs.next() else { return Ok(None) };
         let range = Range::earlier(&timer.id, &(first.max(*run.start())..=*run.end()));
         let page = self.services.ledger.page(&range, None, ROWS_PER_TIMER).await?;
         for changed in self.stop_each(&page.items, |row, now| row.cancel_if_tagged(tag, now)).await? {
@@ -116,7 +115,7 @@ impl Cascade<'_> {
             }
         }
         let rest_of_run = page.next.and_then(|next| next.key.delivery_number()).map(|last| last + 1);
-        Ok((found, rest_of_run.or(runs.next().map(|run| *run.start()))))
+        Ok(rest_of_run.or(runs.next().map(|run| *run.start())))
     }
 
     /// Does a review's next share, and then puts it off or ends it. Returns whether it ended a dead letter.

@@ -1,6 +1,7 @@
 //! Cancels many of a user's reminders, a bounded share in each call.
 
 use axum::Json;
+use sennight_aws::cascade::Found;
 use sennight_aws::ledger::{Item, Key, Position, Range, Stored};
 use sennight_rules::preconditions::Versions;
 use sennight_rules::{Action, Applied, Row, Timer};
@@ -105,18 +106,17 @@ impl Canceller<'_> {
         let Some(tag) = &self.tag else { return Ok(None) };
         let mut pages_left = SEARCHED_PAGES;
         for (timer, first) in timers {
-            let mut next = Some(first);
-            while let Some(first) = next {
-                if pages_left == 0 {
-                    return Ok(Some(Position { key: Key::timer(&timer.id), wake: Some(first.into()) }));
-                }
+            let (mut found, mut next) = (Found::default(), Some(first));
+            while let Some(first) = next.filter(|_| pages_left > 0) {
                 pages_left -= 1;
-                let (mut found, rest) = self.work.cascade().cancel_tagged(&timer, tag, first).await?;
-                next = rest;
+                next = self.work.cascade().cancel_tagged(&timer, tag, first, &mut found).await?;
                 self.work.tidy_dlq_if(found.left_a_letter);
-                if let Some(stopped) = found.stopped.take() {
-                    items.push(Done::new(&timer, Applied::default(), found, Some(&stopped)).timer);
-                }
+            }
+            if let Some(stopped) = found.stopped.take() {
+                items.push(Done::new(&timer, Applied::default(), found, Some(&stopped)).timer);
+            }
+            if let Some(first) = next {
+                return Ok(Some(Position { key: Key::timer(&timer.id), wake: Some(first.into()) }));
             }
         }
         Ok(None)
