@@ -17,6 +17,8 @@ use sennight_channels::SendingServices;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::extract::NoQuery;
+
 pub fn all() -> OpenApiRouter<Arc<SendingServices>> {
     OpenApiRouter::new()
         .routes(routes!(health))
@@ -60,6 +62,6 @@ struct Health {
 
 /// Check that the API is up
 #[utoipa::path(get, path = "/health", tag = "meta", responses((status = 200, description = "It is.", body = Health)))]
-async fn health() -> Json<Health> {
+async fn health(_: NoQuery) -> Json<Health> {
     Json(Health { status: "ok", version: env!("CARGO_PKG_VERSION") })
 }
