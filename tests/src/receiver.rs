@@ -48,6 +48,7 @@ pub struct Answer {
     pub status: u16,
     pub after_ms: i64,
     pub retry_after: Option<String>,
+    pub body: String,
 }
 
 impl Answer {
@@ -61,6 +62,10 @@ impl Answer {
 
     pub fn after(self, after_ms: i64) -> Self {
         Self { after_ms, ..self }
+    }
+
+    pub fn saying(self, body: &str) -> Self {
+        Self { body: body.to_owned(), ..self }
     }
 
     pub fn retry_after(self, header: &str) -> Self {
@@ -124,7 +129,7 @@ impl Transport for Receiver {
             }
             let headers =
                 answer.retry_after.iter().map(|value| (http::header::RETRY_AFTER, value.parse().unwrap())).collect();
-            Ok(Reply { status: answer.status.try_into().unwrap(), headers, body: Vec::new() })
+            Ok(Reply { status: answer.status.try_into().unwrap(), headers, body: answer.body.into_bytes() })
         })
     }
 }
