@@ -2,6 +2,9 @@
 //!
 //! The SDK's own retries are off. None of these calls has an idempotency token, so each must be one counted attempt.
 
+mod connections;
+mod progress;
+
 use std::time::Duration;
 
 use aws_config::retry::RetryConfig;
@@ -14,6 +17,9 @@ use sennight_aws::error::cause_of;
 use sennight_rules::delivery::Outcome;
 use sennight_wire::{Notification, Verdict};
 
+pub(crate) use self::connections::Clients;
+use self::connections::uses_own_connector;
+use self::progress::Progress;
 use crate::SendingServices;
 
 const THROTTLED: [&str; 7] = [
@@ -36,12 +42,13 @@ const FINAL: [&str; 7] = [
     "AccountSuspendedException",
 ];
 
-/// Overrides the client's settings for one call.
+/// Overrides the client's settings for one call, and watches how far it gets.
 macro_rules! send_once {
-    ($sdk:ident, $request:expr, $timeout:expr) => {{
+    ($sdk:ident, $aws:expr, $request:expr, $timeout:expr) => {{
         let timeouts = TimeoutConfig::builder().operation_timeout($timeout).operation_attempt_timeout($timeout).build();
         let once = $sdk::Config::builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts);
-        $request.customize().config_override(once).send().await
+        let progress = Progress::new(uses_own_connector($aws));
+        ($request.customize().config_override(once).interceptor(progress.clone()).send().await, progress)
     }};
 }
 
@@ -49,12 +56,12 @@ impl SendingServices {
     pub(crate) async fn enqueue(&self, url: String, notification: &Notification, timeout: Duration) -> Outcome {
         // SQS refuses these two characters. In JSON they occur only inside strings, where an escape means the same.
         let body = notification.body().replace('\u{fffe}', "\\ufffe").replace('\u{ffff}', "\\uffff");
-        let mut request = self.queues.client().send_message().message_body(body);
+        let mut request = self.providers.sqs(&self.aws).send_message().message_body(body);
         if url.ends_with(".fifo") {
             let data = &notification.data;
             request = request.message_group_id(data.user.as_str()).message_deduplication_id(data.key.to_string());
         }
-        self.outcome("SQS", send_once!(aws_sdk_sqs, request.queue_url(url), timeout))
+        self.outcome("SQS", send_once!(aws_sdk_sqs, &self.aws, request.queue_url(url), timeout))
     }
 
     pub(crate) async fn email(
@@ -71,37 +78,44 @@ impl SendingServices {
         let message = Message::builder().set_subject(content(subject)).body(body).build();
         // SES repeats the tag in its events, which is how a person can learn an unknown outcome.
         let tag = MessageTag::builder().name("sennight-key").value(notification.data.key.to_string()).build();
-        let request = (self.ses.get_or_init(|| aws_sdk_sesv2::Client::new(&self.aws)).send_email())
+        let request = (self.providers.ses(&self.aws).send_email())
             .from_email_address(from)
             .destination(Destination::builder().set_to_addresses(Some(to.into_iter().collect())).build())
             .content(EmailContent::builder().simple(message).build())
             .set_email_tags(Some(tag.into_iter().collect()));
-        self.outcome("SES", send_once!(aws_sdk_sesv2, request, timeout))
+        self.outcome("SES", send_once!(aws_sdk_sesv2, &self.aws, request, timeout))
     }
 
     pub(crate) async fn text(&self, to: Option<String>, notification: &Notification, timeout: Duration) -> Outcome {
-        let request = self.sns.get_or_init(|| aws_sdk_sns::Client::new(&self.aws)).publish();
+        let request = self.providers.sns(&self.aws).publish();
         let request = request.set_phone_number(to).set_message(notification.data.payload.text_member("text"));
-        self.outcome("SNS", send_once!(aws_sdk_sns, request, timeout))
+        self.outcome("SNS", send_once!(aws_sdk_sns, &self.aws, request, timeout))
     }
 
     fn outcome<T, E: ProvideErrorMetadata>(
         &self,
         provider: &str,
-        result: Result<T, SdkError<E, HttpResponse>>,
+        (result, progress): (Result<T, SdkError<E, HttpResponse>>, Progress),
     ) -> Outcome {
         let now = self.clock.now();
         let Err(error) = result else { return Outcome::accepted(now) };
+        if let Some(why) = progress.why_not_sent(&error) {
+            return Outcome::not_accepted(now, Verdict::Failed, &format!("{provider}: {why}"));
+        }
         let status = error.raw_response().map(|response| response.status().as_u16());
         let code = error.code().unwrap_or_default();
-        let verdict = match (&error, status) {
+        let verdict = match status {
             _ if THROTTLED.contains(&code) => Verdict::Throttled,
             _ if FINAL.contains(&code) => Verdict::Refused,
-            (SdkError::ConstructionFailure(_), _) | (_, Some(400..=499)) => Verdict::Failed,
+            Some(400..=499) => Verdict::Failed,
             // A timeout, a broken connection or a server error can each follow acceptance.
             _ => Verdict::Unknown,
         };
-        let outcome = Outcome::not_accepted(now, verdict, &format!("{provider}: {}", cause_of(&error)));
+        let cause = match error {
+            SdkError::DispatchFailure(_) => "the connection broke before a reply".to_owned(),
+            _ => cause_of(&error),
+        };
+        let outcome = Outcome::not_accepted(now, verdict, &format!("{provider}: {cause}"));
         Outcome { status, ..outcome.with_reply(error.message().unwrap_or_default()) }
     }
 }
