@@ -1,0 +1,28 @@
+//! Edits to a series, each with its right result written out.
+
+use sennight_rules::Action;
+use sennight_wire::Verdict::{Accepted, Failed};
+use serde_json::{Value, json};
+
+use crate::harness::{World, moment};
+
+/// At 09:00 in New York, which is 14:00 in UTC until the 14th.
+fn from_nine(repeat: Value) -> Value {
+    json!({"at": "2027-03-01T09:00", "time_zone": "America/New_York", "repeat": repeat})
+}
+
+fn daily(count: u32) -> Value {
+    from_nine(json!({"every": "1 day", "count": count}))
+}
+
+#[test]
+fn a_later_from_holds_for_what_follows_an_overdue_occurrence() {
+    let mut world = World::with(daily(3));
+    world.now = moment("2027-03-01T15:00Z");
+    world.patch(json!({"repeat": {"every": "1 day", "count": 3, "from": "2027-03-05T00:00"}})).unwrap();
+    assert_eq!(world.due_times(), ["03-01T14:00", "03-05T14:00", "03-06T14:00"]);
+
+    let mut world = World::with(from_nine(json!({"cron": "0 9,10,11 * * *", "count": 3, "from": "2027-03-01T14:00Z"})));
+    world.patch(json!({"time_zone": "Europe/Paris"})).unwrap();
+    assert_eq!(world.due_times(), ["03-01T08:00", "03-01T09:00", "03-01T10:00"]);
+}
