@@ -26,3 +26,12 @@ fn a_later_from_holds_for_what_follows_an_overdue_occurrence() {
     world.patch(json!({"time_zone": "Europe/Paris"})).unwrap();
     assert_eq!(world.due_times(), ["03-01T08:00", "03-01T09:00", "03-01T10:00"]);
 }
+
+#[test]
+fn a_day_that_the_zone_skips_is_one_occurrence_with_the_next() {
+    let mut world = World::new();
+    world.now = moment("2011-12-28T00:00Z");
+    world.put(json!({"at": "2011-12-28T09:00", "time_zone": "Pacific/Apia", "repeat": {"every": "1 day"}})).unwrap();
+    world.now = moment("2011-12-31T20:00Z");
+    assert_eq!(world.attempt(Accepted).missed, 3);
+}
