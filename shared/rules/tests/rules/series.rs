@@ -35,3 +35,22 @@ fn a_day_that_the_zone_skips_is_one_occurrence_with_the_next() {
     world.now = moment("2011-12-31T20:00Z");
     assert_eq!(world.attempt(Accepted).missed, 3);
 }
+
+#[test]
+fn no_fresh_start_sends_again_the_occurrence_just_sent() {
+    let mut world = World::with(daily(3));
+    world.attempt(Accepted);
+    world.patch(json!({"at": "2027-02-28T09:00", "drop_after": "1h"})).unwrap();
+    assert_eq!(world.due_times(), ["03-02T14:00"]);
+
+    world.attempt(Accepted);
+    world.act(Action::Cancel).unwrap();
+    world.put(json!({"at": "2027-03-02T14:00Z", "repeat": {"every": "1 day", "count": 2}})).unwrap();
+    assert_eq!(world.due_times(), ["03-03T14:00"]);
+
+    let mut world = World::with(json!({"repeat": {"cron": "0 9 * * *"}}));
+    world.patch(json!({"in": "1h"})).unwrap();
+    world.attempt(Accepted);
+    world.put(json!({"in": "1m", "repeat": {"cron": "0 9 * * *", "count": 2}})).unwrap();
+    assert_eq!(world.due_times(), ["03-02T09:00"]);
+}
