@@ -54,3 +54,11 @@ fn no_fresh_start_sends_again_the_occurrence_just_sent() {
     world.put(json!({"in": "1m", "repeat": {"cron": "0 9 * * *", "count": 2}})).unwrap();
     assert_eq!(world.due_times(), ["03-02T09:00"]);
 }
+
+#[test]
+fn the_one_off_that_a_series_becomes_keeps_its_missed_count() {
+    let mut world = World::with(daily(5));
+    world.patch(json!({"in": "3d"})).unwrap();
+    world.patch(json!({"repeat": null})).unwrap();
+    assert_eq!(world.attempt(Accepted).missed, 2);
+}
