@@ -62,3 +62,14 @@ fn the_one_off_that_a_series_becomes_keeps_its_missed_count() {
     world.patch(json!({"repeat": null})).unwrap();
     assert_eq!(world.attempt(Accepted).missed, 2);
 }
+
+#[test]
+fn an_extra_is_absorbed_only_by_an_occurrence_that_is_to_be_sent() {
+    let mut world = World::with(daily(1));
+    world.attempt(Accepted);
+    world.patch(json!({"in": "2d"})).unwrap();
+    world.patch(json!({"repeat": {"every": "1 week", "count": 2}})).unwrap();
+    assert_eq!(world.due_times(), ["03-03T14:00", "03-08T14:00"]);
+    world.patch(json!({"repeat": {"every": "1 day", "count": 2}})).unwrap();
+    assert_eq!(world.due_times(), ["03-02T14:00"]);
+}
