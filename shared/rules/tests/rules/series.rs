@@ -73,3 +73,11 @@ fn an_extra_is_absorbed_only_by_an_occurrence_that_is_to_be_sent() {
     world.patch(json!({"repeat": {"every": "1 day", "count": 2}})).unwrap();
     assert_eq!(world.due_times(), ["03-02T14:00"]);
 }
+
+#[test]
+fn moving_an_occurrence_does_not_take_it_past_a_lower_count() {
+    let mut world = World::with(daily(2));
+    world.attempt(Accepted);
+    let body = json!({"occurrence": world.timer().delivery.key, "in": "1h", "repeat": {"every": "1 day", "count": 1}});
+    assert!(world.patch(body).unwrap_err().to_string().contains("nothing to send"));
+}
