@@ -81,3 +81,13 @@ fn moving_an_occurrence_does_not_take_it_past_a_lower_count() {
     let body = json!({"occurrence": world.timer().delivery.key, "in": "1h", "repeat": {"every": "1 day", "count": 1}});
     assert!(world.patch(body).unwrap_err().to_string().contains("nothing to send"));
 }
+
+#[test]
+fn a_new_zone_does_not_send_a_one_off_again() {
+    let mut world = World::with(from_nine(Value::Null));
+    let key = world.attempt(Failed).key;
+    world.patch(json!({"time_zone": "America/Chicago"})).unwrap();
+    assert_eq!(world.attempt(Accepted).key, key);
+    world.put(json!({"at": "2027-03-01T09:00", "time_zone": "America/Los_Angeles"})).unwrap();
+    assert_eq!(world.timer().due_times().count(), 0);
+}
