@@ -91,3 +91,10 @@ fn a_new_zone_does_not_send_a_one_off_again() {
     world.put(json!({"at": "2027-03-01T09:00", "time_zone": "America/Los_Angeles"})).unwrap();
     assert_eq!(world.timer().due_times().count(), 0);
 }
+
+#[test]
+fn an_exact_series_that_has_yet_to_begin_moves_with_its_start_and_its_until() {
+    let mut world = World::with(from_nine(json!({"every": "1h", "until": "2027-03-01T10:00"})));
+    world.patch(json!({"time_zone": "America/Los_Angeles"})).unwrap();
+    assert_eq!(world.due_times(), ["03-01T17:00", "03-01T18:00"]);
+}
