@@ -98,3 +98,18 @@ fn an_exact_series_that_has_yet_to_begin_moves_with_its_start_and_its_until() {
     world.patch(json!({"time_zone": "America/Los_Angeles"})).unwrap();
     assert_eq!(world.due_times(), ["03-01T17:00", "03-01T18:00"]);
 }
+
+#[test]
+fn a_new_rule_reads_the_start_in_the_zone_that_the_series_has_now() {
+    let mut world = World::with(json!({"at": "2027-03-01T14:00Z", "time_zone": "UTC", "repeat": {"every": "5h"}}));
+    world.attempt(Accepted);
+    world.patch(json!({"time_zone": "Asia/Tokyo"})).unwrap();
+    world.patch(json!({"repeat": {"every": "1 day", "count": 2}})).unwrap();
+    assert_eq!(world.due_times(), ["03-02T14:00"]);
+
+    let mut world = World::with(from_nine(json!({"every": "5h"})));
+    world.attempt(Accepted);
+    let repeat = json!({"every": "5h", "count": 2, "from": "2027-03-01T20:00Z"});
+    world.patch(json!({"time_zone": "Europe/Paris", "repeat": repeat})).unwrap();
+    assert_eq!(world.due_times(), ["03-02T00:00"]);
+}
