@@ -113,3 +113,11 @@ fn a_new_rule_reads_the_start_in_the_zone_that_the_series_has_now() {
     world.patch(json!({"time_zone": "Europe/Paris", "repeat": repeat})).unwrap();
     assert_eq!(world.due_times(), ["03-02T00:00"]);
 }
+
+#[test]
+fn a_snooze_does_not_become_the_start_when_a_cron_rule_gives_way_to_an_interval() {
+    let mut world = World::with(json!({"repeat": {"cron": "0 9 * * *"}}));
+    world.patch(json!({"in": "10h"})).unwrap();
+    world.patch(json!({"repeat": {"every": "2 days", "count": 2}})).unwrap();
+    assert_eq!(world.due_times(), ["03-01T10:00", "03-03T09:00"]);
+}
