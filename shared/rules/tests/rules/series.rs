@@ -121,3 +121,12 @@ fn a_snooze_does_not_become_the_start_when_a_cron_rule_gives_way_to_an_interval(
     world.patch(json!({"repeat": {"every": "2 days", "count": 2}})).unwrap();
     assert_eq!(world.due_times(), ["03-01T10:00", "03-03T09:00"]);
 }
+
+#[test]
+fn a_series_put_after_a_cancelled_one_off_passes_over_only_what_was_sent() {
+    let mut world = World::with(from_nine(Value::Null));
+    world.attempt(Failed);
+    world.act(Action::Cancel).unwrap();
+    world.put(from_nine(json!({"cron": "0 9,10,11 * * *", "count": 3}))).unwrap();
+    assert_eq!(world.due_times(), ["03-01T15:00", "03-01T16:00"]);
+}
