@@ -98,6 +98,21 @@ fn patterns_of_days_agree_with_the_cron_librarys_own_search() {
     }
 }
 
+/// One at a time, these would take minutes.
+#[test]
+fn decades_of_minutes_are_counted_by_arithmetic() {
+    let start = jiff::civil::date(2027, 1, 1).at(0, 0, 0, 0);
+    for (repeat, per_day) in [
+        (json!({"every": "1m"}), 24 * 60),
+        (json!({"cron": "* * * * *"}), 24 * 60),
+        (json!({"cron": "* 4-23 * * *"}), 20 * 60),
+    ] {
+        let (calendar, first) = calendar(repeat, start, "Europe/Paris");
+        let (_, passed) = calendar.advance(first, first.at + 14_610 * DAY_MS, u32::MAX);
+        assert_eq!(passed, 14_610 * per_day);
+    }
+}
+
 #[test]
 fn a_rule_that_falls_only_in_gaps_fires_after_each() {
     let world = World::with(json!({"time_zone": "America/New_York", "repeat": {"cron": "0,30 2 * 3 0#2"}}));

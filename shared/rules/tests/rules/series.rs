@@ -130,3 +130,28 @@ fn a_series_put_after_a_cancelled_one_off_passes_over_only_what_was_sent() {
     world.put(from_nine(json!({"cron": "0 9,10,11 * * *", "count": 3}))).unwrap();
     assert_eq!(world.due_times(), ["03-01T15:00", "03-01T16:00"]);
 }
+
+#[test]
+fn a_series_revived_in_another_zone_does_not_repeat_the_step_that_it_last_sent() {
+    let in_zone =
+        |zone| json!({"at": "2027-03-13T14:00Z", "time_zone": zone, "repeat": {"every": "1 day", "count": 3}});
+    let mut world = World::with(in_zone("America/New_York"));
+    world.attempt(Accepted);
+    assert_eq!(world.attempt(Accepted).due, moment("2027-03-14T13:00Z"));
+    world.act(Action::Cancel).unwrap();
+    world.put(in_zone("UTC")).unwrap();
+    assert_eq!(world.due_times(), ["03-15T14:00"]);
+}
+
+#[test]
+fn an_occurrence_kept_from_an_earlier_rule_moves_with_the_zone_as_the_new_rule_does() {
+    for (every, due) in [("1 day", "03-01T09:00"), ("5h", "03-01T15:00")] {
+        let mut world = World::with(from_nine(json!({"cron": "0 9,10 * * *"})));
+        world.attempt(Accepted);
+        world.patch(json!({"in": "2h"})).unwrap();
+        world.patch(json!({"repeat": {"every": every}})).unwrap();
+        world.patch(json!({"in": null})).unwrap();
+        world.patch(json!({"time_zone": "Europe/Paris"})).unwrap();
+        assert_eq!(world.due_times()[0], due);
+    }
+}
