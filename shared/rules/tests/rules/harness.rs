@@ -60,9 +60,11 @@ pub struct World {
     pub free_slot: Option<Moment>,
     /// Until when each attempt at an earlier delivery was announced.
     pub announcements: Vec<Moment>,
+    /// How long the next one takes to write.
+    pub announcing_ms: i64,
     pub timer_row: Option<Row>,
     pub earlier: BTreeMap<u32, Row>,
-    random: Random,
+    pub random: Random,
 }
 
 impl World {
@@ -77,6 +79,7 @@ impl World {
             on_slow_queue: false,
             free_slot: None,
             announcements: Vec::new(),
+            announcing_ms: 0,
             timer_row: None,
             earlier: BTreeMap::new(),
             random: Random::seeded(0),
@@ -185,6 +188,7 @@ impl World {
                 }
                 Step::Announce { until } => {
                     self.announcements.push(until);
+                    self.now = self.now + std::mem::take(&mut self.announcing_ms);
                     visit.announced_until = Some(until);
                 }
                 Step::ReserveSlot { .. } if self.free_slot.is_some() => visit.slot = self.free_slot.take(),
