@@ -155,3 +155,11 @@ fn an_occurrence_kept_from_an_earlier_rule_moves_with_the_zone_as_the_new_rule_d
         assert_eq!(world.due_times()[0], due);
     }
 }
+
+#[test]
+fn a_start_in_the_second_pass_of_a_repeated_hour_is_sent_once_in_a_zone_with_the_same_clocks() {
+    let repeat = json!({"every": "1 day", "count": 2});
+    let mut world = World::with(json!({"at": "2027-10-31T01:25Z", "time_zone": "Europe/Paris", "repeat": repeat}));
+    world.patch(json!({"time_zone": "Europe/Berlin"})).unwrap();
+    assert_eq!(world.due_times(), ["10-31T01:25", "11-01T01:25"]);
+}

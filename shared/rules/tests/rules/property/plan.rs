@@ -158,6 +158,7 @@ impl Plan {
                 let same = pairs.take_while(|(was, _)| was.at <= point.at).filter(|(was, _)| was.at == point.at).last();
                 same.map_or(Point::instant(point.at, zone), |(_, is)| is)
             }
+            Rule::Days(_) | Rule::Months(_) if point == old.start => start,
             _ => Point::local(point.local, zone),
         };
         self.last = old.last.map(rezoned);
