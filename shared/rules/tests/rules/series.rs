@@ -1,7 +1,8 @@
 //! Edits to a series, each with its right result written out.
 
-use sennight_rules::Action;
+use sennight_rules::{Action, Row, Timer};
 use sennight_wire::Verdict::{Accepted, Failed};
+use sennight_wire::Zone;
 use serde_json::{Value, json};
 
 use crate::harness::{World, moment};
@@ -162,4 +163,29 @@ fn a_start_in_the_second_pass_of_a_repeated_hour_is_sent_once_in_a_zone_with_the
     let mut world = World::with(json!({"at": "2027-10-31T01:25Z", "time_zone": "Europe/Paris", "repeat": repeat}));
     world.patch(json!({"time_zone": "Europe/Berlin"})).unwrap();
     assert_eq!(world.due_times(), ["10-31T01:25", "11-01T01:25"]);
+}
+
+#[test]
+fn the_one_off_that_a_series_becomes_is_written_with_its_own_time() {
+    let mut world = World::with(daily(3));
+    world.attempt(Accepted);
+    world.patch(json!({"repeat": null})).unwrap();
+    assert_eq!(world.timer().spec.timing.at().unwrap().spelling(), "2027-03-02T14:00:00.000Z");
+}
+
+#[test]
+fn a_series_in_a_zone_that_this_release_lacks_can_be_given_another_count() {
+    let mut world = World::with(daily(3));
+    let mut stored = (**world.timer()).clone();
+    stored.spec.timing.zone = Some(Zone::unchecked("America/Atlantis"));
+    world.timer_row = Some(Row::Timer(Timer::restore(stored).into()));
+    world.patch(json!({"repeat": {"every": "1 day", "count": 2}})).unwrap();
+    assert_eq!(world.due_times(), ["03-01T14:00", "03-02T14:00"]);
+}
+
+#[test]
+fn moving_an_untried_one_off_to_the_time_that_it_has_changes_nothing() {
+    let mut world = World::with(json!({"in": "1h"}));
+    world.patch(json!({"occurrence": world.timer().delivery.key, "at": "2027-03-01T01:00Z"})).unwrap();
+    assert_eq!(world.timer().version, 1);
 }
