@@ -257,7 +257,7 @@ Resources:
                 Resource: [!Sub "${Table.Arn}/index/wake"]
               - Effect: Allow
                 Action: ["sqs:SendMessage"]
-                Resource: [!GetAtt DueQueue.Arn, !GetAtt WaitingQueue.Arn]
+                Resource: [!GetAtt DueQueue.Arn, !GetAtt SlowQueue.Arn, !GetAtt WaitingQueue.Arn]
         # The same as the worker's, because the API sends a destination's test notification itself.
         - PolicyName: destinations
           PolicyDocument:
@@ -376,7 +376,7 @@ Resources:
                 Resource: [!Sub "${Table.Arn}/index/wake"]
               - Effect: Allow
                 Action: ["sqs:SendMessage"]
-                Resource: [!GetAtt DueQueue.Arn, !GetAtt WaitingQueue.Arn]
+                Resource: [!GetAtt DueQueue.Arn, !GetAtt SlowQueue.Arn, !GetAtt WaitingQueue.Arn]
               - Effect: Allow
                 Action: ["sqs:GetQueueAttributes"]
                 Resource: [!GetAtt DueQueue.Arn, !GetAtt SlowQueue.Arn, !GetAtt DeadQueue.Arn]
@@ -508,6 +508,9 @@ Resources:
                   - dynamodb:UpdateItem
                 Resource: [!GetAtt Table.Arn]
               - Effect: Allow
+                Action: ["dynamodb:Query"]
+                Resource: [!Sub "${Table.Arn}/index/wake"]
+              - Effect: Allow
                 Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ChangeMessageVisibility"]
                 Resource: [!GetAtt DueQueue.Arn, !GetAtt SlowQueue.Arn]
               - Effect: Allow
@@ -546,6 +549,24 @@ Resources:
       TopicArn: !Ref AlarmTopic
       Protocol: email
       Endpoint: !Ref AlarmEmail
+
+  # While anything waits for a failing destination it is probed each minute, so the alarm lasts as long as the outage.
+  FailingDestinationAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-destination-failing
+      AlarmDescription: A destination is failing as a whole. Run `sennight destinations`.
+      Namespace: Sennight
+      MetricName: OutageAttempts
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
 
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm

@@ -120,8 +120,8 @@ fn the_cost_report_puts_each_cost_on_its_line() {
     let plain = report(&["--lead", "1m", "--provider-price", "0.01"]);
     assert_eq!([&plain["provider_calls"], &plain["provider_usd"]], [300.0, 3.0]);
     assert!(usd(&plain, "promotion") < 0.625e-6 && usd(&plain, "retries and redrives") == 0.0, "{plain}");
-    // Three write units and two reads each, and one destination read for each batch of ten.
-    assert!((usd(&plain, "duplicate suppression") / 300.0 * 1e6 - (3.0 * 0.625 + 2.1 * 0.125)).abs() < 0.01, "{plain}");
+    // Three write units and two reads each, and a destination and its gate read for each batch of ten.
+    assert!((usd(&plain, "duplicate suppression") / 300.0 * 1e6 - (3.0 * 0.625 + 2.2 * 0.125)).abs() < 0.01, "{plain}");
 
     let troubled = report(&["--lead", "8d", "--failure-rate", "20%"]);
     assert!(

@@ -162,9 +162,11 @@ fn epoch_ms(time: &Value) -> i64 {
     text(time).parse::<Timestamp>().unwrap().as_millisecond()
 }
 
-/// Notes each place where `found` departs from `expected`. A later release may add fields, and do nothing else.
+/// Notes each place where `found` departs from `expected`. A later release may add fields, and do nothing else,
+/// except that the first release's default for `max_attempts` now reads as unset.
 fn compare(place: &str, expected: &Value, found: &Value, faults: &mut Vec<String>) {
     match (expected, found) {
+        (_, Value::Null) if place.ends_with(".max_attempts") && expected == 12 => {}
         // A payload is the user's, so nothing may be added to it.
         (Value::Object(expected), Value::Object(found)) if !place.ends_with(".payload") => {
             for (name, expected) in expected {

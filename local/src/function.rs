@@ -39,7 +39,7 @@ impl Function {
 }
 
 /// Each metric that an alarm reads is billed.
-pub const ALARMED_METRICS: usize = 11;
+pub const ALARMED_METRICS: usize = 12;
 pub const MAX_RECEIVES: u32 = 5;
 pub const QUEUE_RETENTION_S: i64 = 14 * 86_400;
 

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use sennight_aws::Services;
-use sennight_aws::ledger::{Item, Key, Known, Range, Shape, Stored, WakeList};
+use sennight_aws::ledger::{Item, Key, Known, Range, Shape, Stored, TurnRequest, Turns, WakeList};
 use sennight_aws::services::Surroundings;
 use sennight_aws::settings::Settings;
 use sennight_local::dynamo::table_definition;
@@ -93,16 +93,14 @@ async fn a_delivery_is_followed_to_its_own_row_and_is_never_brought_back_from_er
     assert_eq!((row.delivery_key().number, rounds), (2, 2), "the stale transaction was cancelled whole");
 
     let writer = services.ledger.writer();
-    let moved = writer.change_delivery(first.clone(), |row| row.note_ticket_sent(services.clock.now()).into()).await;
+    let moved = writer.change_delivery(first.clone(), |row| row.note_ticket_sent(services.clock.now())).await;
     let moved = moved.unwrap().unwrap().after.unwrap();
     assert_eq!((moved.key.is_earlier(), moved.delivery().state()), (true, DeliveryState::Cancelled));
     assert_eq!(all(&services, &Range::earlier(&timer, &(0..=u32::MAX)), 1).await.len(), 1);
     for item in all(&services, &Range::user(&timer.account, &timer.user), 1).await {
         services.ledger.change::<Row, _>(&item.key, Known::Unread, Option::take).await.unwrap();
     }
-    assert!(
-        writer.change_delivery(first, |row| row.note_ticket_sent(services.clock.now()).into()).await.unwrap().is_none()
-    );
+    assert!(writer.change_delivery(first, |row| row.note_ticket_sent(services.clock.now())).await.unwrap().is_none());
     assert!(all(&services, &Range::users(&timer.account), 10).await.is_empty());
 }
 
@@ -157,17 +155,21 @@ async fn ranges_keep_to_their_user_and_kind_and_batch_reads_keep_their_order() {
 }
 
 #[tokio::test]
-async fn rate_slots_follow_one_another_and_start_afresh_at_a_new_rate() {
+async fn turns_follow_one_another_for_a_second_ahead_and_start_afresh_at_a_higher_rate() {
     let (services, hour_us) = (on_a_fresh_table().await, 3_600_000_000);
-    let reserve = async |interval_us, count| {
-        services.ledger.reserve_slots(&name("shop"), &name("d"), interval_us, count).await.unwrap()
+    let take = async |destination, interval_us, count| {
+        let (account, destination) = (&name("shop"), &name(destination));
+        let wanted = TurnRequest { account, destination, interval_us, count, catch_up_ms: 60_000 };
+        services.ledger.take_turns(wanted).await.unwrap()
     };
-    let slots = [reserve(hour_us, 2).await, reserve(hour_us, 1).await, reserve(hour_us, 2).await].concat();
-    assert_eq!(
-        slots.iter().map(|slot| (*slot - slots[0]) * 1_000).collect::<Vec<_>>(),
-        [0, 1, 2, 3, 4].map(|nth| nth * hour_us)
-    );
-    assert!(reserve(1_000, 1).await[0] < slots[1]);
+    let turns = [take("quick", 1_000, 2).await, take("quick", 1_000, 1).await, take("quick", 1_000, 2).await];
+    let turns = turns.map(|turns| turns.granted).concat();
+    assert_eq!(turns.iter().map(|turn| *turn - turns[0]).collect::<Vec<_>>(), [0, 1, 2, 3, 4]);
+
+    let first = take("slow", hour_us, 2).await;
+    assert_eq!((first.granted.len(), first.next_free - first.granted[0]), (1, hour_us / 1_000));
+    assert_eq!(take("slow", hour_us, 1).await, Turns { granted: Vec::new(), next_free: first.next_free });
+    assert!(take("slow", 1_000, 1).await.granted[0] < first.next_free);
 }
 
 /// The ledger sends by itself whatever a batch fails to write, which would hide a statement that is never understood.

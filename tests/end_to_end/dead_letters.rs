@@ -196,6 +196,7 @@ fn a_letter_that_the_worker_could_not_send_is_sent_by_the_promoter() {
 #[test]
 fn after_a_two_hour_outage_one_redrive_delivers_all_five_thousand_once() {
     run(async |world| {
+        world.webhook("default", json!({"max_attempts": 12})).await;
         world.receiver.always(Answer::status(503));
         world.create_many("reminders", "r", 5_000, |number| json!({"in": number / 100 * 144})).await;
         world.advance("2h").await;

@@ -59,6 +59,8 @@ fn each_metric_has_its_value_after_a_scripted_run_and_the_template_names_no_othe
                 ("ProviderCalls", 8),
                 ("Retries", 1),
                 ("Deferrals", 1),
+                // One failing delivery is no outage.
+                ("OutageAttempts", 0),
                 ("DeadLetters", 1),
                 ("Redrives", 1),
                 ("Rescues", 1),
@@ -68,7 +70,7 @@ fn each_metric_has_its_value_after_a_scripted_run_and_the_template_names_no_othe
             let samples: [(&str, &[i64]); 6] = [
                 ("TransitionLateMs", &[0, 0, 0, 176_010, 0]),
                 ("AcceptanceLateMs", &[7, 7, 10_007, 150_007, 176_017, 7]),
-                ("SweepMs", &[0, 11]),
+                ("SweepMs", &[0, 12]),
                 ("SweepRows", &[0, 2]),
                 ("PromotionLagMs", &[121_005]),
                 ("ConvoyTickets", &[1, 1, 1]),

@@ -8,8 +8,9 @@ fn gaps_ms(world: &World) -> Vec<i64> {
 }
 
 #[test]
-fn retries_double_with_jitter_and_the_default_gives_up_after_a_little_over_an_hour() {
+fn retries_double_with_jitter_and_twelve_attempts_take_a_little_over_an_hour() {
     run(async |world| {
+        world.webhook("default", json!({"max_attempts": 12})).await;
         world.receiver.always(Answer::status(500));
         world.put(REMINDER, json!({"in": "1s"})).await.expect(201);
         world.advance("1d").await;

@@ -4,7 +4,7 @@ mod settings;
 
 use anyhow::{Context, ensure};
 use reqwest::Method;
-use sennight_wire::{Name, Payload};
+use sennight_wire::{Health, HealthState, Name, Payload};
 use serde::{Deserialize, Serialize};
 
 use self::settings::{Edit, Put, Settings};
@@ -12,7 +12,7 @@ use super::api::{Api, Json};
 use super::connection::Connection;
 use super::replies::{read, read_all};
 use super::schedule::parse_payload;
-use super::wording::{joined, span};
+use super::wording::{joined, span, wall_time};
 use crate::output;
 
 /// List, set, pause and test the places that notifications go to
@@ -85,13 +85,26 @@ struct Destination {
     paused: bool,
     #[serde(default)]
     slow: bool,
+    /// An earlier release's server has none.
+    health: Option<Health>,
     #[serde(flatten)]
     settings: Settings,
 }
 
 impl Destination {
     fn state(&self) -> String {
-        format!("{}{}", if self.paused { "paused" } else { "active" }, if self.slow { ", slow" } else { "" })
+        let is_failing = self.health.as_ref().is_some_and(|health| health.state == HealthState::Failing);
+        let words = [
+            (self.paused, "paused"),
+            (!self.paused && !is_failing, "active"),
+            (is_failing, "failing"),
+            (self.slow, "slow"),
+        ];
+        joined(words.iter().filter(|(holds, _)| *holds).map(|(_, word)| word), ", ")
+    }
+
+    fn count(&self, of: fn(&Health) -> usize) -> Option<String> {
+        self.health.as_ref().map(|health| format!("{}{}", of(health), if health.complete { "" } else { "+" }))
     }
 
     fn target(&self) -> Option<String> {
@@ -105,18 +118,25 @@ impl Destination {
     }
 
     fn print(&self) -> anyhow::Result<()> {
-        let Settings { r#type, headers, max_attempts, timeout, on_unknown, .. } = &self.settings;
+        let Settings { r#type, headers, max_attempts, give_up_after, timeout, on_unknown, .. } = &self.settings;
+        let health = self.health.as_ref();
+        let give_up_after = give_up_after.as_ref().filter(|_| max_attempts.is_none());
         // Their values are often credentials.
         let header_names = headers.as_ref().filter(|all| !all.is_empty()).map(|all| joined(all.keys(), ", "));
         output::fields([
             ("Destination", Some(self.name.clone())),
             ("Type", r#type.clone()),
             ("State", Some(self.state())),
+            ("Failing since", health.and_then(|health| health.failing_since).map(|since| wall_time(since.0, None))),
+            ("Last error", health.and_then(|health| health.last_error.clone())),
+            ("Waiting", self.count(|health| health.waiting)),
+            ("Dead letters", self.count(|health| health.dead)),
             ("Target", self.target()),
             ("Headers", header_names),
             ("Secret", self.secret.clone()),
             ("Rate", Some(self.rate())),
             ("Max attempts", max_attempts.map(|attempts| attempts.to_string())),
+            ("Give up after", give_up_after.map(|after| span(after.ms()))),
             ("Timeout", timeout.as_ref().map(|timeout| span(timeout.ms()))),
             ("On unknown", on_unknown.clone()),
         ])
@@ -162,11 +182,13 @@ async fn list(api: &Api, json: bool) -> anyhow::Result<()> {
             one.name.clone(),
             one.settings.r#type.clone().unwrap_or_default(),
             one.state(),
+            one.count(|health| health.waiting).unwrap_or_default(),
+            one.count(|health| health.dead).unwrap_or_default(),
             one.rate(),
             one.target().unwrap_or_default(),
         ]
     });
-    output::table(["NAME", "TYPE", "STATE", "RATE", "TARGET"], rows)
+    output::table(["NAME", "TYPE", "STATE", "WAITING", "DEAD", "RATE", "TARGET"], rows)
 }
 
 fn report_test(reply: &Json, json: bool) -> anyhow::Result<()> {

@@ -89,7 +89,8 @@ impl List {
                 timer.user.to_string(),
                 timer.id.to_string(),
                 word(timer.r#type),
-                word(timer.state),
+                word(timer.state)
+                    + &timer.delivery.waiting_for.map(|cause| format!(" ({})", word(cause))).unwrap_or_default(),
                 relative(timer.due_at.0, now),
                 wall_time(timer.due_at.0, timer.time_zone.as_ref()),
                 timer.repeat.as_deref().map(rule).unwrap_or_default(),

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::bail;
-use sennight_wire::{AttemptReply, DeliveryState, Kind, Moment, Name, OccurrenceReply, Rfc3339, TimerReply};
+use sennight_wire::{AttemptReply, Kind, Moment, Name, OccurrenceReply, Rfc3339, TimerReply};
 
 use super::api::{Api, Json};
 use super::connection::Connection;
 use super::list::Kinds;
 use super::paths::timer_path;
 use super::replies::{read, read_all};
-use super::wording::{counted, joined, relative, rule, span, time_and_distance, wall_time, word};
+use super::wording::{cause, counted, joined, relative, rule, span, time_and_distance, wall_time, word};
 use crate::output;
 
 /// Show a reminder or a hold, with every attempt to deliver it
@@ -88,6 +88,7 @@ fn print_fields(timer: &TimerReply, now: Moment) -> anyhow::Result<()> {
         (if timer.r#type == Kind::Hold { "Hold" } else { "Reminder" }, Some(timer.id.to_string())),
         ("User", Some(timer.user.to_string())),
         ("State", Some(word(timer.state))),
+        ("Waiting for", timer.delivery.waiting_for.map(|waiting_for| cause(waiting_for).to_owned())),
         ("Due", Some(time_and_distance(timer.due_at.0, zone, now))),
         ("Repeats", repeats),
     ];
@@ -126,8 +127,7 @@ fn timeline(occurrence: &OccurrenceReply, timer: &TimerReply, now: Moment) -> Ve
         (Some(next), ..) => Some(format!("  {}  next attempt ({})", at(next), relative(next.0, now))),
         (_, Some(late_ms), _) => Some(format!("  delivered {} after its time", span(late_ms))),
         (.., Some(reason)) => Some(format!("  reason: {reason}")),
-        _ if *state == DeliveryState::Sending => None,
-        _ => Some("  waiting for its destination to be resumed".to_owned()),
+        _ => occurrence.waiting_for.map(|waiting_for| format!("  waiting for {}", cause(waiting_for))),
     });
     lines
 }

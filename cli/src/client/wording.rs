@@ -1,7 +1,7 @@
 //! Times, counts and timers in words.
 
 use sennight_wire::moment::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
-use sennight_wire::{Kind, Moment, Repeat, State, TimerReply, Zone};
+use sennight_wire::{Kind, Moment, Repeat, State, TimerReply, WaitingFor, Zone};
 use serde::Serialize;
 
 use super::api::{Api, Json};
@@ -52,6 +52,16 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// The API's word for a state or an outcome.
 pub fn word(variant: impl Serialize) -> String {
     serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
+}
+
+pub fn cause(waiting_for: WaitingFor) -> &'static str {
+    match waiting_for {
+        WaitingFor::QuietHours => "the user's quiet hours to end",
+        WaitingFor::Pause => "its destination to be resumed",
+        WaitingFor::RateLimit => "its turn under its destination's rate limit",
+        WaitingFor::Outage => "its destination to recover",
+        WaitingFor::Retry => "a retry",
+    }
 }
 
 pub fn joined(names: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {

@@ -5,6 +5,7 @@ mod console;
 mod cursor;
 pub mod extract;
 pub mod gateway;
+mod health;
 mod openapi;
 mod paging;
 pub mod problem;

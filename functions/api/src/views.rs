@@ -1,12 +1,26 @@
 //! From rows to the replies that show them.
 
-use sennight_rules::delivery::{Attempt, Outcome, Phase, Wait};
+use sennight_aws::Result;
+use sennight_aws::ledger::{Entrance, LineId, Reader};
+use sennight_rules::delivery::{Attempt, Outcome, Phase, Wait, Why};
 use sennight_rules::{Delivery, Row, Spec, Timer};
 use sennight_wire::{
-    AttemptReply, DeadLetterReply, DeliveryReply, Kind, Lane, OccurrenceReply, Rfc3339, TimerReply, Verdict, When,
+    AttemptReply, DeadLetterReply, DeliveryReply, Kind, Lane, Moment, OccurrenceReply, Rfc3339, TimerReply, Verdict,
+    WaitingFor, When,
 };
 
 const PREVIEWED_OCCURRENCES: usize = 5;
+/// What a delivery in a line waits for, until [`explain_wait`] has asked its gate.
+const IN_LINE: WaitingFor = WaitingFor::RateLimit;
+
+/// A row does not say why its line is waiting, because that changes with no write to it.
+pub async fn explain_wait(reader: &Reader<'_>, id: LineId, shown: &mut Option<WaitingFor>, now: Moment) -> Result<()> {
+    if *shown == Some(IN_LINE) {
+        let Entrance { destination, gate, .. } = reader.entrance(&id).await?;
+        *shown = destination.map(|destination| gate.cause_of_waiting(&destination, now));
+    }
+    Ok(())
+}
 
 pub fn timer(timer: &Timer) -> TimerReply {
     let Spec { timing, content } = timer.spec.clone();
@@ -45,7 +59,13 @@ pub fn delivery(delivery: &Delivery) -> DeliveryReply {
     let accepted = delivery.attempts.outcomes().find(|outcome| outcome.verdict == Verdict::Accepted);
     let next_attempt_at = match delivery.wait() {
         Some(Wait::Until { at, .. }) => Some(Rfc3339(at)),
-        Some(Wait::Paused { .. }) | None => None,
+        Some(Wait::InLine { .. }) | None => None,
+    };
+    let waiting_for = match (delivery.wait(), delivery.why()) {
+        (Some(Wait::InLine { .. }), _) => Some(IN_LINE),
+        (_, Some(Why::Retry { .. })) => Some(WaitingFor::Retry),
+        (_, Some(Why::QuietHours)) => Some(WaitingFor::QuietHours),
+        (_, Some(Why::Due | Why::Released) | None) => None,
     };
     DeliveryReply {
         key: delivery.key,
@@ -56,6 +76,7 @@ pub fn delivery(delivery: &Delivery) -> DeliveryReply {
         delivered_at: accepted.map(|outcome| Rfc3339(outcome.at)),
         late_ms: accepted.map(|outcome| outcome.at - delivery.due),
         next_attempt_at,
+        waiting_for,
         reason: delivery.reason().map(str::to_owned),
     }
 }
@@ -71,8 +92,18 @@ fn last_error(delivery: &Delivery) -> Option<String> {
 
 pub fn occurrence(row: &Row) -> OccurrenceReply {
     let of_row = row.delivery();
-    let DeliveryReply { key, state, attempts, missed, last_error, delivered_at, late_ms, next_attempt_at, reason } =
-        delivery(&of_row);
+    let DeliveryReply {
+        key,
+        state,
+        attempts,
+        missed,
+        last_error,
+        delivered_at,
+        late_ms,
+        next_attempt_at,
+        waiting_for,
+        reason,
+    } = delivery(&of_row);
     OccurrenceReply {
         key,
         state,
@@ -85,6 +116,7 @@ pub fn occurrence(row: &Row) -> OccurrenceReply {
         delivered_at,
         late_ms,
         next_attempt_at,
+        waiting_for,
         reason,
     }
 }

@@ -11,12 +11,12 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use sennight_aws::cascade::{Allowance, Cascade, Found};
 use sennight_aws::dispatch::dispatch;
-use sennight_aws::ledger::{Changed, Chore, Key, Known, Reader, Stored, WRITE_CONCURRENCY, Writer};
+use sennight_aws::ledger::{Changed, Chore, Key, Known, LineId, Reader, Stored, WRITE_CONCURRENCY, Writer};
 use sennight_aws::report::Metric;
 use sennight_aws::{Result, request_digest};
 use sennight_rules::destination::Destination;
 use sennight_rules::{Action, Applied, Command, Facts, Row, Spec, Timer, TimerId};
-use sennight_wire::{Kind, Name, Refusal, TimerReply};
+use sennight_wire::{Kind, Name, Refusal, TimerReply, WaitingFor};
 use tokio::sync::OnceCell;
 
 use crate::extract::{Call, Guards};
@@ -56,6 +56,10 @@ impl Done {
 impl Call {
     pub(crate) fn timer(&self, kind: Kind, user: Name, id: Name) -> TimerId {
         TimerId { account: self.account.clone(), user, kind, id }
+    }
+
+    pub(crate) fn line(&self, destination: Name) -> LineId {
+        LineId { account: self.account.clone(), destination }
     }
 
     /// Makes one command, runs it and finishes.
@@ -160,7 +164,14 @@ impl<'a> Work<'a> {
         if applied.scheduled {
             self.count_scheduled(timer);
         }
-        Ok(Done::new(timer, applied, earlier, companion.as_deref()))
+        let mut done = Done::new(timer, applied, earlier, companion.as_deref());
+        self.explain_wait(&done.timer.destination, &mut done.timer.delivery.waiting_for).await?;
+        Ok(done)
+    }
+
+    pub async fn explain_wait(&self, destination: &Name, shown: &mut Option<WaitingFor>) -> Result<()> {
+        let now = self.call.services.clock.now();
+        views::explain_wait(&self.reader, self.call.line(destination.clone()), shown, now).await
     }
 
     /// Reads what the command needs, and commits what it does.

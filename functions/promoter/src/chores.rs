@@ -4,12 +4,12 @@
 //! way: in a worker that read the old state, in the index's lag, or in a letter that has yet to reach the DLQ.
 
 use sennight_aws::Result;
-use sennight_aws::dispatch::resume_page;
-use sennight_aws::ledger::{Chore, ChoreState, Known, Stored};
+use sennight_aws::ledger::{Chore, ChoreState, Known, LineId, Stored};
+use sennight_aws::lines::resume_page;
 use sennight_wire::moment::{DAY_MS, MINUTE_MS};
 use sennight_wire::{Moment, Name};
 
-use crate::{Sweep, tidy};
+use crate::{Sweep, quiet_hours, tidy};
 
 /// A sweep that comes a little before its minute, by this machine's clock, still counts as that minute's.
 const SCHEDULE_DRIFT_MS: i64 = MINUTE_MS / 4;
@@ -19,11 +19,14 @@ pub(crate) async fn run(sweep: &mut Sweep<'_>, started: Moment) {
     chores.retain(|state| state.wake <= started);
     if tidy::next_routine_tidy(started) <= started + SCHEDULE_DRIFT_MS
         && chores.iter().all(|state| state.chore != Chore::TidyDeadLetters)
-        && let Err(error) = tidy::run(sweep).await
+        && let Err(error) = tidy::run_if_due(sweep).await
     {
         sweep.report.fault("tidying the DLQ", None, &error);
     }
     for state in chores {
+        if sweep.is_out_of_time() {
+            break;
+        }
         if let Err(error) = run_one(sweep, state).await {
             sweep.report.fault("doing a chore", None, &error);
         }
@@ -31,35 +34,43 @@ pub(crate) async fn run(sweep: &mut Sweep<'_>, started: Moment) {
 }
 
 async fn run_one(sweep: &mut Sweep<'_>, state: Stored<ChoreState>) -> Result<()> {
-    let (found_work, watch_ms) = match &state.chore {
+    let (seen, began) = (state.value.clone(), sweep.services.clock.now());
+    let mut chore = seen.chore.clone();
+    let (goes_on, watch_ms) = match &mut chore {
         Chore::TidyDeadLetters => (tidy::run(sweep).await?, 5 * MINUTE_MS),
         Chore::Resume { account, destination } => (resume(sweep, account, destination).await?, DAY_MS),
+        Chore::QuietHours { account, user, after } => {
+            // A pass that took several sweeps may have begun too soon to be the last.
+            let watch_ms = if after.is_some() { 10 * MINUTE_MS } else { 2 * MINUTE_MS };
+            *after = quiet_hours::release(sweep, account, user, after.take()).await?;
+            (after.is_some(), watch_ms)
+        }
     };
-    if found_work || (sweep.is_out_of_time() && state.chore != Chore::TidyDeadLetters) {
-        return Ok(());
-    }
-    let (now, seen) = (sweep.services.clock.now(), state.value.clone());
-    let age_ms = now - seen.asked;
+    let age_ms = began - seen.asked;
+    let wake = if goes_on { seen.wake } else { began + age_ms / 2 };
+    let next = (goes_on || age_ms < watch_ms).then_some(ChoreState { chore, wake, asked: seen.asked });
     let put_off = |stored: &mut Option<ChoreState>| {
         if stored.as_ref() == Some(&seen) {
-            *stored = (age_ms < watch_ms).then(|| ChoreState { wake: now + age_ms / 2, ..seen.clone() });
+            stored.clone_from(&next);
         }
     };
     sweep.services.ledger.change(&state.key.clone(), Known::Read(Some(state)), put_off).await.map(drop)
 }
 
+/// Returns whether it found work, or may have left some.
 async fn resume(sweep: &mut Sweep<'_>, account: &Name, destination: &Name) -> Result<bool> {
     let services = sweep.services;
     if services.ledger.reader().destination(account, destination).await?.is_some_and(|destination| destination.paused) {
         return Ok(false);
     }
+    let id = LineId { account: account.clone(), destination: destination.clone() };
     let (mut after, mut found_work) = (None, false);
     while !sweep.is_out_of_time() {
-        let (resumed, next) = resume_page(services, &sweep.report, account, destination, after.as_ref()).await?;
+        let (resumed, next) = resume_page(services, &sweep.report, &id, after.as_ref()).await?;
         (found_work, after) = (found_work || resumed > 0, next);
         if after.is_none() {
             break;
         }
     }
-    Ok(found_work)
+    Ok(found_work || sweep.is_out_of_time())
 }

@@ -4,6 +4,8 @@
 //! promoter never delivers anything itself.
 
 mod chores;
+mod lines;
+mod quiet_hours;
 mod reviews;
 mod tidy;
 
@@ -120,9 +122,11 @@ impl Sweep<'_> {
             }
             let mut rows = Vec::new();
             let mut reviews = Vec::new();
+            let mut gates = Vec::new();
             for item in self.services.ledger.get_all(keys.to_vec()).await?.into_iter().flatten() {
                 let read = match &item.key {
                     key if key.is_chore() => item.decode().map(|chore| self.chores.push(chore)),
+                    key if key.is_gate() => item.decode().map(|gate| gates.push(gate)),
                     key if key.is_review() => item.decode().map(|review| reviews.push(review)),
                     _ => item.decode().map(|row| rows.push(row)),
                 };
@@ -133,6 +137,7 @@ impl Sweep<'_> {
             rows.retain(|row| self.note_if_awake(row, now));
             self.summary.rows += rows.len();
             self.summary.published += dispatch_woken(self.services, &self.report, rows).await;
+            lines::run(self, gates, now).await;
             reviews::run(self, reviews, now).await;
         }
         Ok(())

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 use sennight_aws::Result;
-use sennight_aws::ledger::Reader;
-use sennight_aws::queues::{Queue, Received, Ticket};
+use sennight_aws::ledger::{Key, LastTidy, Reader};
+use sennight_aws::queues::{LineTicket, Queue, Received, Ticket};
 use sennight_wire::Moment;
-use sennight_wire::moment::MINUTE_MS;
+use sennight_wire::moment::{DAY_MS, MINUTE_MS, SECOND_MS};
 
 use crate::Sweep;
 
@@ -18,11 +18,28 @@ const PARALLEL_RECEIVES: usize = 10;
 const HIDE_S: i32 = 60;
 /// Bounds the receipts that are held in memory, and the time to put their messages back.
 const MOST_KEPT: usize = 10_000;
+/// A tidy reads a row for each message, so routine ones rest this long for each that the last one kept, up to a day.
+const REST_PER_KEPT_MS: i64 = 20 * SECOND_MS;
 
-/// Every quarter of an hour, for what nobody asked about: tickets that SQS dead-lettered unseen, and rows that expired.
+/// Every quarter of an hour at most, for what nobody asked about: tickets that SQS dead-lettered unseen, and rows that expired.
 /// This is the first such minute that has not ended by `now`.
 pub fn next_routine_tidy(now: Moment) -> Moment {
     (now - MINUTE_MS).next_multiple_of(15 * MINUTE_MS)
+}
+
+pub(crate) async fn run_if_due(sweep: &mut Sweep<'_>) -> Result<()> {
+    let services = sweep.services;
+    if services.queues.depth(Queue::Dead).await?.visible == 0 {
+        return Ok(());
+    }
+    let last = services.ledger.get::<LastTidy>(&Key::last_tidy()).await?;
+    let is_resting = |last: &LastTidy| {
+        (0..(last.kept as i64 * REST_PER_KEPT_MS).min(DAY_MS)).contains(&(services.clock.now() - last.at))
+    };
+    if !last.is_some_and(|last| is_resting(&last)) {
+        run(sweep).await?;
+    }
+    Ok(())
 }
 
 /// Returns whether it removed anything.
@@ -37,6 +54,7 @@ pub(crate) async fn run(sweep: &mut Sweep<'_>) -> Result<bool> {
     let receipts: Vec<_> = kept.into_values().map(|receipt| (receipt, 0)).collect();
     let shares = receipts.chunks(receipts.len().div_ceil(PARALLEL_RECEIVES).max(10));
     join_all(shares.map(|share| queues.return_after(Queue::Dead, share))).await.into_iter().collect::<Result<()>>()?;
+    sweep.services.ledger.note_tidy(LastTidy { at: sweep.services.clock.now(), kept: receipts.len() }).await?;
     removed
 }
 
@@ -71,7 +89,8 @@ async fn sift(sweep: &mut Sweep<'_>, mut unseen: usize, kept: &mut BTreeMap<Stri
 
 /// What cannot be read or checked is kept for a person to look at.
 async fn is_spent(reader: &Reader<'_>, message: &Received) -> bool {
-    let Some(ticket) = Ticket::parse(&message.body) else { return false };
+    // A line that loses its ticket is always rescued.
+    let Some(ticket) = Ticket::parse(&message.body) else { return LineTicket::parse(&message.body).is_some() };
     match reader.delivery(&ticket.timer(), ticket.key).await {
         // A plain ticket that SQS gave up on counts until rescue has moved its delivery along.
         Ok(Some((row, _))) if ticket.dead.is_none() => row.delivery().act_at() != Some(ticket.at.0),

@@ -1,38 +1,46 @@
 //! One attempt at a delivery that has been claimed: send it, and record how that went.
 
-use sennight_aws::ledger::{Key, Known, Stored};
+use sennight_aws::ledger::Stored;
 use sennight_aws::report::Metric;
 use sennight_aws::{Error, Result};
 use sennight_rules::Row;
 use sennight_rules::delivery::Outcome;
 use sennight_rules::destination::Destination;
-use sennight_rules::sending::{self, LEASE_MARGIN_MS};
+use sennight_rules::gate::{Gate, Lesson};
+use sennight_rules::sending::{self, Conditions, LEASE_MARGIN_MS, Visit};
 use sennight_wire::moment::SECOND_MS;
-use sennight_wire::{DeliveryState, Moment, Profile, Verdict};
+use sennight_wire::{DeliveryState, Moment, Verdict};
 
-use crate::batch::Batch;
+use crate::admission::GateEdit;
+use crate::batch::{Batch, line_of};
 
 /// A send ends at least this long before its lease does, whatever the claim took.
 pub const SEND_BEFORE_LEASE_MS: i64 = LEASE_MARGIN_MS / 2;
 
 /// Returns whether the outcome is known. If it is not, the receiver may yet see the attempt.
-pub async fn make(
-    batch: &Batch<'_>,
-    claimed: &Stored<Row>,
-    destination: &Destination,
-    profile: Option<&Profile>,
-) -> Result<bool> {
+pub async fn make(batch: &Batch<'_>, claimed: &Stored<Row>, visit: &Visit) -> Result<bool> {
+    let Some(Conditions { destination: Some(destination), gate, profile, .. }) = &visit.conditions else {
+        return Ok(true);
+    };
     let services = batch.services;
     let started = services.clock.now();
     let lease_end = claimed.delivery().act_at().unwrap_or(started);
     let timeout_ms = destination.timeout.ms().min(lease_end - SEND_BEFORE_LEASE_MS - started);
     let Some(notification) = claimed.notification().filter(|_| timeout_ms > 0) else { return Err(Error::OutOfTime) };
     batch.report.count(Metric::ProviderCalls);
-    let sending = services.send(destination, profile, &notification, timeout_ms);
-    let outcome = batch.outcomes.after(&*services.clock, sending).await;
+    let sending = async {
+        let outcome = services.send(destination, profile.as_ref(), &notification, timeout_ms).await;
+        let is_first_attempt = claimed.delivery().attempts.count == 1;
+        let lesson = Lesson { started, outcome, is_first_attempt, last_success: Moment::default() };
+        services.recent.note(&line_of(claimed), gate.receiver, &lesson.outcome, gate.health.throttle_after(&lesson));
+        lesson
+    };
+    let lesson = batch.outcomes.after(&*services.clock, sending).await;
+    let outcome = lesson.outcome.clone();
+    let was_probe = visit.turn.is_some_and(|turn| turn.is_probe);
     let (recorded, ()) = futures::join!(
-        record(batch, claimed, destination, &outcome, lease_end),
-        share_lesson(batch, claimed, destination, &outcome, started),
+        record(batch, claimed, destination, &outcome, was_probe, lease_end),
+        share_lesson(batch, claimed, destination, gate, lesson),
     );
     recorded.map(|()| outcome.verdict != Verdict::Unknown)
 }
@@ -43,13 +51,15 @@ async fn record(
     claimed: &Stored<Row>,
     destination: &Destination,
     outcome: &Outcome,
+    was_probe: bool,
     lease_end: Moment,
 ) -> Result<()> {
     let (services, delivery) = (batch.services, claimed.delivery());
     let number = delivery.attempts.count;
-    let record = |row: &mut Row| sending::record(row, number, outcome, destination.max_attempts, services.context());
+    let record =
+        |row: &mut Row| sending::record(row, number, outcome, destination.patience(), was_probe, services.context());
     let changed = loop {
-        match batch.writer.change_delivery(claimed.clone(), record).await {
+        match batch.writer.advance_delivery(claimed.clone(), record).await {
             Err(_) if services.clock.now() + SECOND_MS < lease_end => services.clock.sleep(SECOND_MS).await,
             changed => break changed?,
         }
@@ -64,19 +74,22 @@ async fn record(
     batch.dispatch(changed.into_rows().collect()).await
 }
 
-/// Tells the other workers that the destination is slow, has recovered, or has asked for a break.
-async fn share_lesson(batch: &Batch<'_>, row: &Row, destination: &Destination, outcome: &Outcome, started: Moment) {
-    let learn = |destination: &mut Destination| {
-        destination.learn(outcome.at - started, sending::throttled_until(outcome), outcome.at)
-    };
-    let mut learnt = destination.clone();
-    learn(&mut learnt);
-    if learnt == *destination {
-        return;
+/// Tells the other workers what the attempt showed, if the gate that it passed does not say so already.
+async fn share_lesson(batch: &Batch<'_>, row: &Row, destination: &Destination, passed: &Gate, mut lesson: Lesson) {
+    let id = line_of(row);
+    lesson.last_success = batch.services.recent.of(&id, passed.receiver).last_success;
+    let mut gate = passed.clone();
+    gate.learn(&lesson);
+    if gate != *passed {
+        match batch.admission.edit_gate(batch.services, id.clone(), destination, GateEdit::Learn(lesson)).await {
+            Ok((stored, ticket)) => {
+                gate = stored;
+                batch.publish_line(ticket).await;
+            }
+            Err(error) => batch.report.fault("marking a destination", Some(row.delivery_key()), &error),
+        }
     }
-    let key = Key::destination(&row.timer_id().account, row.destination());
-    let shared = batch.services.ledger.change(&key, Known::Unread, |stored| stored.as_mut().map(learn));
-    if let Err(error) = shared.await {
-        batch.report.fault("marking a destination", Some(row.delivery_key()), &error);
+    if gate.health.failing_since().is_some() {
+        batch.note_outage(id, gate.health.last_error());
     }
 }

@@ -1,21 +1,22 @@
 //! What the deliveries of one invocation share. Calls that they make at the same moment go out as one.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
+use parking_lot::Mutex;
 use sennight_aws::Result;
 use sennight_aws::coalesce::Coalescer;
 use sennight_aws::dispatch::dispatch;
-use sennight_aws::ledger::{Reader, Stored, Writer};
-use sennight_aws::queues::{Message, Queue, Ticket};
+use sennight_aws::ledger::{LineId, Reader, Stored, Writer};
+use sennight_aws::queues::{LineTicket, Message, Queue, Ticket};
 use sennight_aws::report::{Metric, Report};
 use sennight_channels::SendingServices;
 use sennight_rules::Row;
-use sennight_wire::{DeliveryKey, DeliveryState, Moment, Name};
+use sennight_rules::destination::MAX_TIMEOUT_MS;
+use sennight_wire::{DeliveryKey, DeliveryState, Moment};
 
+use crate::admission::Admission;
+use crate::attempt::SEND_BEFORE_LEASE_MS;
 use crate::outcome_batcher::OutcomeBatcher;
-
-/// An account, its destination, and that destination's interval in microseconds.
-type RateLimit = (Name, Name, i64);
 
 pub struct Batch<'a> {
     pub services: &'a SendingServices,
@@ -23,12 +24,13 @@ pub struct Batch<'a> {
     pub reader: Reader<'a>,
     pub writer: Writer<'a>,
     pub outcomes: OutcomeBatcher,
+    pub admission: Admission,
     pub queue: Queue,
     pub deadline: Moment,
+    failing: Mutex<BTreeSet<LineId>>,
     dispatches: Coalescer<Vec<Stored<Row>>, ()>,
     returns: Coalescer<Ticket, Result<()>>,
     forwards: Coalescer<Message, Result<()>>,
-    reservations: Coalescer<RateLimit, Moment>,
 }
 
 impl<'a> Batch<'a> {
@@ -39,18 +41,31 @@ impl<'a> Batch<'a> {
             reader: services.ledger.reader(),
             writer: services.ledger.writer(),
             outcomes: OutcomeBatcher::default(),
+            admission: Admission::default(),
             queue,
             deadline,
+            failing: Mutex::default(),
             dispatches: Coalescer::default(),
             returns: Coalescer::default(),
             forwards: Coalescer::default(),
-            reservations: Coalescer::default(),
         }
+    }
+
+    /// Whether an attempt that starts `at` can end before the invocation does.
+    pub fn has_time_to_send(&self, at: Moment) -> bool {
+        at + MAX_TIMEOUT_MS + SEND_BEFORE_LEASE_MS <= self.deadline
     }
 
     pub fn note(&self, metric: Metric, event: &'static str, key: DeliveryKey) {
         self.report.count(metric);
         self.report.trace(event, key);
+    }
+
+    pub fn note_outage(&self, id: LineId, error: Option<&str>) {
+        self.report.count(Metric::OutageAttempts);
+        if self.failing.lock().insert(id.clone()) {
+            self.report.outage(&id, error);
+        }
     }
 
     pub fn note_state(&self, key: DeliveryKey, state: DeliveryState) {
@@ -89,24 +104,16 @@ impl<'a> Batch<'a> {
         self.forwards.ask(Message::ticket(ticket), send).await?
     }
 
-    pub async fn reserve_slot(&self, row: &Row, interval_us: i64) -> Result<Moment> {
-        let limit = (row.timer_id().account.clone(), row.destination().clone(), interval_us);
-        self.reservations.ask(limit, |limits| self.reserve_all(limits)).await
+    /// One that cannot be sent is left to the promoter.
+    pub async fn publish_line(&self, ticket: Option<LineTicket>) {
+        if let Some(ticket) = ticket
+            && let Err(error) = self.services.queues.publish_line(&ticket).await
+        {
+            self.report.fault("publishing a line's ticket", None, &error);
+        }
     }
+}
 
-    async fn reserve_all(&self, limits: Vec<RateLimit>) -> Result<Vec<Moment>> {
-        let mut askers: BTreeMap<&RateLimit, Vec<usize>> = BTreeMap::new();
-        for (index, limit) in limits.iter().enumerate() {
-            askers.entry(limit).or_default().push(index);
-        }
-        let mut slots = vec![Moment::default(); limits.len()];
-        for ((account, destination, interval_us), indexes) in askers {
-            let reserved =
-                self.services.ledger.reserve_slots(account, destination, *interval_us, indexes.len()).await?;
-            for (index, slot) in indexes.into_iter().zip(reserved) {
-                slots[index] = slot;
-            }
-        }
-        Ok(slots)
-    }
+pub fn line_of(row: &Row) -> LineId {
+    LineId { account: row.timer_id().account.clone(), destination: row.destination().clone() }
 }

@@ -1,16 +1,17 @@
 //! One ticket, from reading its row to acknowledging it. [`decide`] chooses each step and this file takes it.
 
 use sennight_aws::ledger::{Changed, Key, Stored};
-use sennight_aws::queues::{Queue, Ticket};
+use sennight_aws::queues::{LineTicket, Queue, Ticket};
 use sennight_aws::report::Metric;
 use sennight_aws::{Error, Result};
-use sennight_rules::destination::MAX_TIMEOUT_MS;
-use sennight_rules::sending::{Conditions, Step, Visit, decide};
+use sennight_rules::delivery::Why;
+use sennight_rules::sending::{Conditions, Step, Turn, Visit, decide};
 use sennight_rules::{Row, Status};
 use sennight_wire::{DeliveryKey, Moment};
 
-use crate::attempt::{self, SEND_BEFORE_LEASE_MS};
-use crate::batch::Batch;
+use crate::admission::GateEdit;
+use crate::attempt;
+use crate::batch::{Batch, line_of};
 
 pub enum Ending {
     Acknowledge,
@@ -20,41 +21,65 @@ pub enum Ending {
 
 pub async fn attend(batch: &Batch<'_>, ticket: &Ticket, enqueued: Moment) -> Result<Ending> {
     let Some((mut row, fence)) = batch.reader.delivery(&ticket.timer(), ticket.key).await? else {
-        return Ok(no_op(batch, ticket.key));
+        no_op(batch, ticket.key);
+        return Ok(Ending::Acknowledge);
     };
     if ticket.is_letter_for(&row.delivery()) {
         if !ticket.was_redriven(enqueued) {
             return Ok(Ending::FailTowardsDlq);
         }
-        let Some(revived) = revive(batch, ticket, row).await? else { return Ok(no_op(batch, ticket.key)) };
+        let Some(revived) = revive(batch, ticket, row).await? else { return Ok(Ending::Acknowledge) };
         row = revived;
     }
     let on_slow_queue = batch.queue == Queue::Slow;
     let visit = Visit { ticket_at: ticket.at.0, on_slow_queue, fence: Some(fence), ..Visit::default() };
-    let mut announcements = Vec::new();
-    let ending = take_steps(batch, row, visit, &mut announcements).await;
-    for announcement in announcements {
-        // One that stays only makes a cancel list its key until it ends.
-        if let Err(error) = batch.services.ledger.remove(&announcement).await {
-            batch.report.fault("withdrawing an announcement", Some(ticket.key), &error);
-        }
-    }
-    ending
+    take_steps(batch, row, visit).await.map(|_| Ending::Acknowledge)
 }
 
-/// Leaves in `announcements` those that are no longer needed.
-async fn take_steps(
+/// A delivery in a line that needs only a turn.
+pub struct Ready {
+    pub row: Stored<Row>,
+    pub visit: Visit,
+}
+
+/// What the steps leave to be done after them, however they end.
+#[derive(Default)]
+struct Afterwards {
+    /// Those that are no longer needed.
+    announcements: Vec<Key>,
+    /// It goes after the delivery has joined the line, so that its round finds someone there.
+    line_ticket: Option<LineTicket>,
+}
+
+pub async fn take_steps(batch: &Batch<'_>, row: Stored<Row>, visit: Visit) -> Result<Option<Ready>> {
+    let key = row.delivery_key();
+    let mut afterwards = Afterwards::default();
+    let taken = step_by_step(batch, row, visit, &mut afterwards).await;
+    batch.publish_line(afterwards.line_ticket).await;
+    for announcement in afterwards.announcements {
+        // One that stays only makes a cancel list its key until it ends.
+        if let Err(error) = batch.services.ledger.remove(&announcement).await {
+            batch.report.fault("withdrawing an announcement", Some(key), &error);
+        }
+    }
+    taken
+}
+
+async fn step_by_step(
     batch: &Batch<'_>,
     mut row: Stored<Row>,
     mut visit: Visit,
-    announcements: &mut Vec<Key>,
-) -> Result<Ending> {
+    afterwards: &mut Afterwards,
+) -> Result<Option<Ready>> {
     let (services, key) = (batch.services, row.delivery_key());
     loop {
-        if services.clock.now() + MAX_TIMEOUT_MS + SEND_BEFORE_LEASE_MS > batch.deadline {
+        if !batch.has_time_to_send(services.clock.now()) {
             return Err(Error::OutOfTime);
         }
-        let decided = batch.writer.change_delivery(row, |row| decide(row, &visit, services.context())).await?;
+        if let Some(Conditions { gate, .. }) = &mut visit.conditions {
+            gate.note_throttle(services.recent.of(&line_of(&row), gate.receiver).throttled_until);
+        }
+        let decided = batch.writer.advance_delivery(row, |row| decide(row, &visit, services.context())).await?;
         let Some(changed) = decided else { return Ok(no_op(batch, key)) };
         report_transition(batch, &changed);
         let step = changed.result;
@@ -62,17 +87,30 @@ async fn take_steps(
         let Some(own) = own.into_iter().next() else { return Ok(no_op(batch, key)) };
         row = own;
         match step {
-            Step::Wait(moment) => {
-                if visit.conditions.is_none() && services.settings.read_ahead_ms > 0 {
-                    services.clock.sleep_until(moment - services.settings.read_ahead_ms).await;
-                    visit.conditions = Some(read_conditions(batch, &row).await?);
-                }
-                services.clock.sleep_until(moment).await;
+            Step::Wait(moment) => wait(batch, &row, &mut visit, moment).await?,
+            Step::ReadConditions => {
+                // Any turn that it had was for other settings.
+                visit.turn = None;
+                visit.was_refused_turn = false;
+                visit.conditions = Some(read_conditions(batch, &row).await?);
             }
-            Step::ReadConditions => visit.conditions = Some(read_conditions(batch, &row).await?),
-            Step::ReserveSlot { interval_us } => visit.slot = Some(batch.reserve_slot(&row, interval_us).await?),
+            Step::TakeTurn { interval_us } => {
+                let turn = batch.admission.take_turn(services, line_of(&row), interval_us).await?;
+                visit.turn = turn.map(|at| Turn { at, is_probe: false });
+                visit.was_refused_turn = turn.is_none();
+            }
+            Step::CallLine => {
+                let Some(Conditions { destination: Some(destination), gate, .. }) = &mut visit.conditions else {
+                    break;
+                };
+                (*gate, afterwards.line_ticket) =
+                    batch.admission.edit_gate(services, line_of(&row), destination, GateEdit::CallLine).await?;
+                // It had reason to wait, and does so whatever the gate now says.
+                visit.was_refused_turn = true;
+            }
+            Step::AwaitTurn => return Ok(Some(Ready { row, visit })),
             Step::Announce { until } => {
-                announcements.push(services.ledger.announce(row.timer_id(), key, until).await?);
+                afterwards.announcements.push(services.ledger.announce(row.timer_id(), key, until).await?);
                 visit.fence = Some(batch.reader.fence(row.timer_id()).await?);
                 visit.announced_until = Some(until);
             }
@@ -101,15 +139,32 @@ async fn take_steps(
                 break;
             }
             Step::Send => {
-                let Some(Conditions { destination: Some(destination), profile, .. }) = &visit.conditions else { break };
-                let covering = announcements.pop();
-                let is_answered = attempt::make(batch, &row, destination, profile.as_ref()).await?;
-                announcements.extend(covering.filter(|_| is_answered));
+                let covering = afterwards.announcements.pop();
+                let is_answered = attempt::make(batch, &row, &visit).await?;
+                afterwards.announcements.extend(covering.filter(|_| is_answered));
                 break;
             }
         }
     }
-    Ok(Ending::Acknowledge)
+    Ok(None)
+}
+
+/// Reads just before the end of the wait, so that only the claim stands between that and the send.
+async fn wait(batch: &Batch<'_>, row: &Row, visit: &mut Visit, until: Moment) -> Result<()> {
+    let (clock, read_ahead_ms) = (&batch.services.clock, batch.services.settings.read_ahead_ms);
+    clock.sleep_until(until - read_ahead_ms).await;
+    match &visit.conditions {
+        None => visit.conditions = Some(read_conditions(batch, row).await?),
+        // It waits for a turn, which a pause or another rate takes away.
+        Some(known) => {
+            let destination = batch.reader.destination(&row.timer_id().account, &known.destination_name).await?;
+            if destination != known.destination {
+                visit.conditions = None;
+            }
+        }
+    }
+    clock.sleep_until(until).await;
+    Ok(())
 }
 
 async fn read_conditions(batch: &Batch<'_>, row: &Row) -> Result<Conditions> {
@@ -122,7 +177,6 @@ async fn revive(batch: &Batch<'_>, letter: &Ticket, dead: Stored<Row>) -> Result
         if letter.is_letter_for(&row.delivery()) {
             row.revive(batch.services.context());
         }
-        ().into()
     };
     let Some(changed) = batch.writer.change_delivery(dead, revive).await? else { return Ok(None) };
     if changed.written {
@@ -136,7 +190,7 @@ fn report_transition(batch: &Batch<'_>, changed: &Changed<Row, Step>) {
     let delivery = before.delivery();
     // This is Sennight's own lateness, so a delivery that a rule had put off is left out.
     let is_first_claim =
-        changed.result == Step::Send && delivery.attempts.count == 0 && delivery.act_at() == Some(delivery.due);
+        changed.result == Step::Send && delivery.attempts.count == 0 && delivery.why() == Some(Why::Due);
     let timer = before.as_timer();
     if is_first_claim || timer.is_some_and(|timer| matches!(timer.status, Status::Held { .. })) {
         batch.report.observe(Metric::TransitionLateMs, batch.services.clock.now() - delivery.due);
@@ -148,7 +202,7 @@ fn report_transition(batch: &Batch<'_>, changed: &Changed<Row, Step>) {
     }
 }
 
-fn no_op(batch: &Batch<'_>, key: DeliveryKey) -> Ending {
+fn no_op(batch: &Batch<'_>, key: DeliveryKey) -> Option<Ready> {
     batch.note(Metric::NoOps, "no_op", key);
-    Ending::Acknowledge
+    None
 }

@@ -1,15 +1,17 @@
 //! The worker: for each ticket, read, claim, send, record, and only then acknowledge.
 
+mod admission;
 mod attempt;
 mod batch;
 mod delivery;
+mod line;
 mod outcome_batcher;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 use sennight_aws::Error;
-use sennight_aws::queues::{Queue, Ticket};
+use sennight_aws::queues::{LineTicket, Queue, Ticket};
 use sennight_channels::SendingServices;
 use sennight_wire::Moment;
 
@@ -46,18 +48,24 @@ pub async fn handle(services: &SendingServices, event: SqsEvent, deadline: Momen
 
 /// `None` acknowledges the message.
 async fn return_after_s(batch: &Batch<'_>, message: &SqsMessage) -> Option<i32> {
-    let Some(ticket) = message.body.as_deref().and_then(Ticket::parse) else {
+    let body = message.body.as_deref().unwrap_or_default();
+    let attribute = |name| message.attributes.get(name).and_then(|value| value.parse().ok()).unwrap_or(0);
+    let backoff_s = 2 << attribute("ApproximateReceiveCount").clamp(1, 6);
+    if let Some(ticket) = Ticket::parse(body) {
+        return match delivery::attend(batch, &ticket, Moment(attribute("SentTimestamp"))).await {
+            Ok(Ending::Acknowledge) => None,
+            Ok(Ending::FailTowardsDlq) => Some(LETTER_RETURN_S),
+            Err(error) => {
+                batch.report.fault("handling a ticket", Some(ticket.key), &error);
+                Some(if ticket.dead.is_some() { LETTER_RETURN_S } else { backoff_s })
+            }
+        };
+    }
+    let Some(ticket) = LineTicket::parse(body) else {
         batch.report.fault("reading a message", None, &Error::Unreadable("it is not a ticket".to_owned()));
         return Some(LETTER_RETURN_S);
     };
-    let attribute = |name| message.attributes.get(name).and_then(|value| value.parse().ok()).unwrap_or(0);
-    match delivery::attend(batch, &ticket, Moment(attribute("SentTimestamp"))).await {
-        Ok(Ending::Acknowledge) => None,
-        Ok(Ending::FailTowardsDlq) => Some(LETTER_RETURN_S),
-        Err(error) => {
-            batch.report.fault("handling a ticket", Some(ticket.key), &error);
-            let backoff_s = 2 << attribute("ApproximateReceiveCount").clamp(1, 6);
-            Some(if ticket.dead.is_some() { LETTER_RETURN_S } else { backoff_s })
-        }
-    }
+    let error = line::attend(batch, &ticket).await.err()?;
+    batch.report.fault("handling a line's ticket", None, &error);
+    Some(backoff_s)
 }

@@ -66,7 +66,7 @@ impl Cascade<'_> {
         stop: impl Fn(&mut Row, Moment) -> bool,
     ) -> Result<Vec<Changed<Row, bool>>> {
         let rows = items.iter().map(Item::decode::<Row>).collect::<Result<Vec<_>>>()?;
-        let decide = |row: &mut Row| stop(row, self.services.clock.now()).into();
+        let decide = |row: &mut Row| stop(row, self.services.clock.now());
         let jobs: Vec<_> = rows.into_iter().map(|row| self.writer.change_delivery(row, decide)).collect();
         let changes: Vec<_> = futures::stream::iter(jobs).buffered(WRITE_CONCURRENCY).try_collect().await?;
         Ok(changes.into_iter().flatten().collect())

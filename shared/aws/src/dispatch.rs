@@ -5,9 +5,8 @@
 use futures::StreamExt;
 use sennight_rules::Row;
 use sennight_rules::delivery::TicketState;
-use sennight_wire::Name;
 
-use crate::ledger::{Changed, Item, Position, Stored, WRITE_CONCURRENCY, WakeList, Writer};
+use crate::ledger::{Stored, WRITE_CONCURRENCY, Writer};
 use crate::queues::Ticket;
 use crate::report::Report;
 use crate::{Result, Services};
@@ -22,30 +21,6 @@ pub async fn dispatch(services: &Services, report: &Report, mut rows: Vec<Stored
 /// For rows that the promoter found awake. Returns how many tickets went out.
 pub async fn dispatch_woken(services: &Services, report: &Report, rows: Vec<Stored<Row>>) -> usize {
     publish_and_note(services, report, rows, true).await
-}
-
-/// Sends on one page of the rows that waited for a paused destination. Returns how many, and where the page ended.
-pub async fn resume_page(
-    services: &Services,
-    report: &Report,
-    account: &Name,
-    destination: &Name,
-    after: Option<&Position>,
-) -> Result<(usize, Option<Position>)> {
-    let ledger = &services.ledger;
-    let page = ledger.page(&WakeList::Paused { account, destination }.whole(), after, 100).await?;
-    let items = ledger.get_all(page.items.into_iter().map(|item| item.key).collect()).await?;
-    let writer = ledger.writer();
-    let resume =
-        async |item: Item| writer.change_delivery(item.decode()?, |row| row.unpause(services.context()).into()).await;
-    let resumes: Vec<_> = items.into_iter().flatten().map(resume).collect();
-    let results: Vec<_> = futures::stream::iter(resumes).buffer_unordered(WRITE_CONCURRENCY).collect().await;
-    let failure = results.iter().find_map(|result| result.as_ref().err().cloned());
-    let resumed = results.into_iter().flatten().flatten().filter(|changed| changed.written);
-    let rows: Vec<_> = resumed.flat_map(Changed::into_rows).collect();
-    let count = rows.len();
-    dispatch(services, report, rows).await;
-    failure.map_or(Ok((count, page.next)), Err)
 }
 
 async fn publish_and_note(services: &Services, report: &Report, rows: Vec<Stored<Row>>, woken: bool) -> usize {
@@ -76,7 +51,7 @@ async fn note(services: &Services, report: &Report, writer: &Writer<'_>, publish
         Ok(()) => row.note_ticket_sent(services.clock.now()),
         Err(_) => row.note_ticket_unsent(services.clock.now()),
     };
-    let noted = writer.change_delivery(published, |row| note(row).into());
+    let noted = writer.change_delivery(published, note);
     if let Err(error) = noted.await {
         report.fault("moving a wake time", Some(key), &error);
     }

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 
 use crate::Error;
 use crate::clock::Clock;
+use crate::ledger::LineId;
 use crate::settings::Settings;
 
 pub const NAMESPACE: &str = "Sennight";
@@ -55,6 +56,8 @@ pub enum Metric {
     ProviderCalls,
     Retries,
     Deferrals,
+    /// Attempts that failed at a destination which is failing as a whole.
+    OutageAttempts,
     DeadLetters,
     Redrives,
     /// Work that failed inside a function and was left to a redelivery or a later sweep.
@@ -68,7 +71,7 @@ pub enum Metric {
 }
 
 impl Metric {
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 19] = [
         Self::Scheduled,
         Self::Parked,
         Self::ApiErrors,
@@ -79,6 +82,7 @@ impl Metric {
         Self::ProviderCalls,
         Self::Retries,
         Self::Deferrals,
+        Self::OutageAttempts,
         Self::DeadLetters,
         Self::Redrives,
         Self::Faults,
@@ -140,6 +144,15 @@ impl Report {
         let line = json!({
             "level": "ERROR", "timestamp": Rfc3339(self.clock.now()), "function": self.function,
             "doing": doing, "key": key, "error": error.to_string(),
+        });
+        self.log.write(&line.to_string());
+    }
+
+    /// Says which destination an alarm is about.
+    pub fn outage(&self, id: &LineId, error: Option<&str>) {
+        let line = json!({
+            "level": "WARN", "timestamp": Rfc3339(self.clock.now()), "function": self.function,
+            "failing": {"account": id.account, "destination": id.destination}, "error": error,
         });
         self.log.write(&line.to_string());
     }

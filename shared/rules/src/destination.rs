@@ -6,16 +6,11 @@ use sennight_wire::moment::{DAY_MS, SECOND_MS};
 use sennight_wire::{Duration, Moment, OnUnknown, Payload, Profile, Refusal};
 
 use crate::idempotency::RequestDigest;
+use crate::retry::Patience;
 
-pub const DEFAULT_MAX_ATTEMPTS: u32 = 12;
 pub const DEFAULT_TIMEOUT_S: i64 = 10;
 pub const MAX_TIMEOUT_MS: i64 = 20 * SECOND_MS;
 pub const SECRET_OVERLAP_MS: i64 = DAY_MS;
-
-/// An attempt that takes this long marks its destination slow, which moves its work to the slow queue's own workers.
-const SLOW_ATTEMPT_MS: i64 = 2 * SECOND_MS;
-/// The mark stays this long at least, so that a receiver with mixed speeds does not cost a write per delivery.
-const SLOW_MARK_MS: i64 = 30 * SECOND_MS;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
@@ -35,11 +30,13 @@ pub enum Target {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Destination {
-    /// Counts the owner's changes, and not what the worker learns.
+    /// Counts the owner's changes.
     pub version: u32,
     pub target: Target,
     pub rate_per_second: Option<f64>,
-    pub max_attempts: u32,
+    /// If it is set, it takes the place of `give_up_after`, and an outage holds nothing back.
+    pub max_attempts: Option<u32>,
+    pub give_up_after: Duration,
     pub timeout: Duration,
     pub on_unknown: OnUnknown,
     pub paused: bool,
@@ -48,9 +45,6 @@ pub struct Destination {
     pub old_secret: Option<(String, Moment)>,
     /// The `Idempotency-Key` of the last rotation. Repeating one would retire the secret that receivers still use.
     pub last_rotation: Option<RequestDigest>,
-    pub slow_since: Option<Moment>,
-    /// Set by a 429: other deliveries keep away until then.
-    pub throttled_until: Option<Moment>,
 }
 
 impl Destination {
@@ -59,16 +53,23 @@ impl Destination {
             version: 1,
             target,
             rate_per_second: None,
-            max_attempts: DEFAULT_MAX_ATTEMPTS,
+            max_attempts: None,
+            give_up_after: Self::default_give_up_after(),
             timeout: Duration::seconds(DEFAULT_TIMEOUT_S),
             on_unknown: OnUnknown::default(),
             paused: false,
             secret,
             old_secret: None,
             last_rotation: None,
-            slow_since: None,
-            throttled_until: None,
         }
+    }
+
+    pub fn default_give_up_after() -> Duration {
+        Duration::unchecked("24h".into(), DAY_MS)
+    }
+
+    pub fn patience(&self) -> Patience {
+        self.max_attempts.map_or(Patience::Time { ms: self.give_up_after.ms() }, Patience::Attempts)
     }
 
     /// The gap between two sends at the configured rate.
@@ -89,18 +90,6 @@ impl Destination {
     /// When the secret before the last rotation stops signing, if it still signs.
     pub fn old_secret_until(&self, now: Moment) -> Option<Moment> {
         self.old_secret.as_ref().map(|(_, until)| *until).filter(|until| now < *until)
-    }
-
-    /// Remembers what an attempt showed about the receiver as a whole.
-    pub fn learn(&mut self, took_ms: i64, throttled_until: Option<Moment>, now: Moment) {
-        if took_ms >= SLOW_ATTEMPT_MS {
-            self.slow_since.get_or_insert(now);
-        } else if self.slow_since.is_some_and(|since| now - since >= SLOW_MARK_MS) {
-            self.slow_since = None;
-        }
-        // Whole seconds, so that a batch of 429s comes to one write.
-        self.throttled_until =
-            self.throttled_until.max(throttled_until.map(|until| (until - 1).next_multiple_of(SECOND_MS)));
     }
 }
 

@@ -17,6 +17,7 @@ pub struct Changes {
     pub from: Option<Option<String>>,
     pub rate_per_second: Option<Option<f64>>,
     pub max_attempts: Option<Option<u32>>,
+    pub give_up_after: Option<Option<Duration>>,
     pub timeout: Option<Option<Duration>>,
     pub on_unknown: Option<Option<OnUnknown>>,
 }
@@ -34,7 +35,8 @@ impl Changes {
     fn over(&self, old: &Destination) -> Result<Destination, Refusal> {
         let mut new = Destination::new(self.target_over(&old.target)?, old.secret.clone());
         new.rate_per_second = merged(&self.rate_per_second, old.rate_per_second);
-        new.max_attempts = merged(&self.max_attempts, Some(old.max_attempts)).unwrap_or(new.max_attempts);
+        new.max_attempts = merged(&self.max_attempts, old.max_attempts);
+        new.give_up_after = merged(&self.give_up_after, Some(old.give_up_after.clone())).unwrap_or(new.give_up_after);
         new.timeout = merged(&self.timeout, Some(old.timeout.clone())).unwrap_or(new.timeout);
         if new.target.needs_profile() {
             new.on_unknown = merged(&self.on_unknown, Some(old.on_unknown)).unwrap_or_default();
@@ -104,17 +106,13 @@ impl Target {
 }
 
 impl Destination {
-    /// Takes the settings of `new`. Keeps the secrets and the pause, and what was learnt of the receiver if it is the
-    /// same one.
+    /// Takes the settings of `new`. Keeps the secrets and the pause.
     pub fn replace(&mut self, new: Self) {
         self.count_change(|this| {
-            if this.target != new.target {
-                this.slow_since = None;
-                this.throttled_until = None;
-            }
             this.target = new.target;
             this.rate_per_second = new.rate_per_second;
             this.max_attempts = new.max_attempts;
+            this.give_up_after = new.give_up_after;
             this.timeout = new.timeout;
             this.on_unknown = new.on_unknown;
         });

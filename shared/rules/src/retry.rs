@@ -11,6 +11,13 @@ const LONGEST_BACKOFF_MS: i64 = HOUR_MS;
 /// A receiver that asks for more than this is treated as having refused.
 pub const LONGEST_RETRY_AFTER_MS: i64 = DAY_MS;
 
+/// When a delivery that keeps failing becomes a dead letter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Patience {
+    Attempts(u32),
+    Time { ms: i64 },
+}
+
 /// 2ⁿ seconds after attempt n, an hour at most, plus up to a fifth so that failures do not return together.
 pub fn backoff_ms(attempt: u32, random: &Random) -> i64 {
     let wait_ms = (SECOND_MS << attempt.min(20)).min(LONGEST_BACKOFF_MS);

@@ -41,7 +41,7 @@ pub struct Edit {
     #[command(flatten)]
     flags: Flags,
     /// Remove a setting, or restore its default. Repeat it for more
-    #[arg(long, value_name = "SETTING", value_parser = ["headers", "rate", "max-attempts", "timeout", "on-unknown"])]
+    #[arg(long, value_name = "SETTING", value_parser = ["headers", "rate", "max-attempts", "give-up-after", "timeout", "on-unknown"])]
     clear: Vec<String>,
 }
 
@@ -90,7 +90,10 @@ pub struct Flags {
     /// At most this many attempts a second; fractions work
     #[arg(long, visible_alias = "rate", value_name = "N", value_parser = parse_rate)]
     rate_per_second: Option<f64>,
-    /// Give up after this many attempts [default: 12]
+    /// How long a delivery may keep failing before it is a dead letter [default: 24h]
+    #[arg(long, value_name = "DURATION", value_parser = spelling::lapse)]
+    give_up_after: Option<Duration>,
+    /// Give up after this many attempts instead, and hold nothing back in an outage
     #[arg(long, value_name = "N")]
     max_attempts: Option<u32>,
     /// How long one attempt may take, up to 20s [default: 10s]
@@ -121,6 +124,8 @@ pub struct Settings {
     pub from: Option<String>,
     pub rate_per_second: Option<f64>,
     pub max_attempts: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub give_up_after: Option<Duration>,
     pub timeout: Option<Duration>,
     pub on_unknown: Option<String>,
 }
@@ -141,6 +146,7 @@ impl From<Flags> for Settings {
             from: flags.email_from,
             rate_per_second: flags.rate_per_second,
             max_attempts: flags.max_attempts,
+            give_up_after: flags.give_up_after,
             timeout: flags.timeout,
             on_unknown: flags.on_unknown,
         }

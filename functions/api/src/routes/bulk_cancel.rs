@@ -79,7 +79,7 @@ impl Canceller<'_> {
     async fn cancel_page(&self, user: &Name, mut pager: Pager<'_>) -> Reply<List<TimerReply>> {
         let call = self.work.call;
         let mut to_search = Vec::new();
-        if let Some(Position { key, wake }) = &mut pager.after
+        if let Some(Position { key, wake, .. }) = &mut pager.after
             && let Some(number) = wake.take()
         {
             let row = call.services.ledger.get::<Row>(key).await?;
@@ -116,7 +116,7 @@ impl Canceller<'_> {
                 items.push(Done::new(&timer, Applied::default(), found, Some(&stopped)).timer);
             }
             if let Some(first) = next {
-                return Ok(Some(Position { key: Key::timer(&timer.id), wake: Some(first.into()) }));
+                return Ok(Some(Position { key: Key::timer(&timer.id), wake: Some(first.into()), tag: None }));
             }
         }
         Ok(None)

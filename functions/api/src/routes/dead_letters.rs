@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use axum::Json;
 use futures::future::try_join_all;
-use sennight_aws::ledger::{Item, Position, Range, Stored, fingerprint};
+use sennight_aws::ledger::{Item, Position, Range, Stored, destination_tag, fingerprint};
 use sennight_aws::report::Metric;
 use sennight_rules::Row;
 use sennight_wire::json::Capped;
@@ -55,6 +55,11 @@ pub struct DeadLettersChanged {
     next_cursor: Option<String>,
 }
 
+/// By its keys alone. The first release's letters have no tag.
+fn may_be_for(position: &Position, destination: Option<&Name>) -> bool {
+    position.tag.zip(destination).is_none_or(|(tag, destination)| tag == destination_tag(destination))
+}
+
 /// The index lags, so the row has the last word.
 fn dead_row(item: &Item, destination: Option<&Name>) -> sennight_aws::Result<Option<Stored<Row>>> {
     let wanted = |row: &Row| row.delivery().is_dead() && destination.is_none_or(|name| name == row.destination());
@@ -84,12 +89,14 @@ pub async fn list_dead_letters(call: Call, Query(listing): Query<Listing>) -> Re
     let Listing { destination, since, limit, cursor } = listing;
     let mut pager = Pager::new(&call, format!("dead {destination:?} {since:?}"), Paging { limit, cursor })?;
     let range = Range::dead_letters(&call.account, since.map_or(Moment(0), |since| since.0));
-    let List { items, next_cursor } = pager.collect(&range, |item| dead_row(item, destination.as_ref())).await?;
+    let may_match = |position: &Position| may_be_for(position, destination.as_ref());
+    let List { items, next_cursor } =
+        pager.collect_among(&range, may_match, |item| dead_row(item, destination.as_ref())).await?;
     let items = not_cancelled(&call, items).await?.iter().filter_map(|row| views::dead_letter(row)).collect();
     Ok(Json(List { items, next_cursor }))
 }
 
-/// Send dead letters again, with a fresh budget of attempts
+/// Send dead letters again, with a fresh budget
 #[utoipa::path(post, path = "/v1/dead-letters/redrive", tag = "dead letters", params(Paging), request_body = DeadLetterSelection, responses((status = 200, description = "Redriven, under the same keys.", body = DeadLettersChanged)))]
 pub async fn redrive_dead_letters(
     call: Call,
@@ -146,9 +153,10 @@ async fn change_dead(
     let died_since = pager.began + MINUTE_MS + 1..=call.services.clock.now() + MINUTE_MS;
     let fingerprints: Option<BTreeSet<_>> = keys.as_ref().map(|keys| keys.iter().copied().map(fingerprint).collect());
     let may_match = |position: &Position| {
-        position.death().is_some_and(|(died, fingerprint)| {
-            !died_since.contains(&died) && fingerprints.as_ref().is_none_or(|wanted| wanted.contains(&fingerprint))
-        })
+        may_be_for(position, destination.as_ref())
+            && position.death().is_some_and(|(died, fingerprint)| {
+                !died_since.contains(&died) && fingerprints.as_ref().is_none_or(|wanted| wanted.contains(&fingerprint))
+            })
     };
     let range = Range::dead_letters(&call.account, Moment(0));
     let pick = |item: &Item| {
@@ -159,7 +167,7 @@ async fn change_dead(
 
     let work = Work::new(call);
     let rows = not_cancelled(call, rows).await?;
-    let jobs: Vec<_> = rows.into_iter().map(|row| work.writer.change_delivery(row, |row| change(row).into())).collect();
+    let jobs: Vec<_> = rows.into_iter().map(|row| work.writer.change_delivery(row, &change)).collect();
     let (mut items, mut failure) = (Vec::new(), None);
     for result in concurrently(jobs).await {
         match result {

@@ -12,6 +12,7 @@ use sennight_rules::destination::{Destination, MAX_TIMEOUT_MS, sender_address};
 use sennight_rules::destination_change::Changes;
 use sennight_rules::preconditions::{Preconditions, Versions};
 use sennight_wire::json::{Members, present};
+use sennight_wire::moment::{DAY_MS, SECOND_MS};
 use sennight_wire::{DestinationType, OnUnknown};
 use sennight_wire::{Duration, Refusal, is_email_address};
 use serde::Deserialize;
@@ -53,10 +54,14 @@ pub struct DestinationRequest {
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<f64>, minimum = 0.00001, maximum = 100000)]
     rate_per_second: Option<Option<f64>>,
-    /// 12 by default.
+    /// Unset by default. If it is set, it takes the place of `give_up_after`, and an outage holds nothing back.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 1000)]
     max_attempts: Option<Option<u32>>,
+    /// How long a delivery may keep failing before it is a dead letter. From 1 s to 30 days; 24 hours by default.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Duration>)]
+    give_up_after: Option<Option<Duration>>,
     /// From 100 ms to 20 s. 10 s by default.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<Duration>)]
@@ -77,6 +82,7 @@ impl DestinationRequest {
             from: if_set(self.from, check_sender)?,
             rate_per_second: if_set(self.rate_per_second, check_rate)?,
             max_attempts: if_set(self.max_attempts, check_attempts)?,
+            give_up_after: if_set(self.give_up_after, check_give_up_after)?,
             timeout: if_set(self.timeout, check_timeout)?,
             on_unknown: self.on_unknown,
         })
@@ -137,6 +143,13 @@ fn check_attempts(attempts: u32) -> Result<u32, Refusal> {
         return Err(Refusal::invalid("max_attempts", format!("give 1 to {MAX_ATTEMPTS}")));
     }
     Ok(attempts)
+}
+
+fn check_give_up_after(duration: Duration) -> Result<Duration, Refusal> {
+    if !(SECOND_MS..=30 * DAY_MS).contains(&duration.ms()) {
+        return Err(Refusal::invalid("give_up_after", "give \"1s\" to \"30d\""));
+    }
+    Ok(duration)
 }
 
 fn check_timeout(timeout: Duration) -> Result<Duration, Refusal> {

@@ -8,11 +8,13 @@ use axum::response::{IntoResponse, Response};
 use sennight_aws::digest::digest;
 use sennight_rules::destination::{Destination, Target};
 use sennight_wire::{DestinationType, OnUnknown};
-use sennight_wire::{Duration, Name, Rfc3339};
+use sennight_wire::{Duration, Health, Name, Rfc3339};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::extract::Call;
+use crate::health;
+use crate::problem::Reply;
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Destination)]
@@ -40,14 +42,26 @@ pub struct DestinationView {
     #[serde(skip_serializing_if = "Option::is_none")]
     on_unknown: Option<OnUnknown>,
     rate_per_second: Option<f64>,
-    max_attempts: u32,
+    max_attempts: Option<u32>,
+    give_up_after: Duration,
     timeout: Duration,
     paused: bool,
     /// It has been answering slowly, so the slow queue's workers serve it.
     slow: bool,
+    health: Health,
 }
 
-pub fn view(call: &Call, name: Name, destination: Destination) -> DestinationView {
+pub async fn view(call: &Call, name: Name, destination: Destination) -> Reply<DestinationView> {
+    Ok(view_all(call, vec![(name, destination)]).await?.remove(0))
+}
+
+pub async fn view_all(call: &Call, destinations: Vec<(Name, Destination)>) -> Reply<Vec<DestinationView>> {
+    let healths = health::of(call, destinations.iter().map(|(name, _)| name.clone()).collect()).await?;
+    let with_health = destinations.into_iter().zip(healths);
+    Ok(with_health.map(|((name, destination), health)| assemble(call, name, destination, health)).collect())
+}
+
+fn assemble(call: &Call, name: Name, destination: Destination, health: Health) -> DestinationView {
     let old_secret_until = destination.old_secret_until(call.services.clock.now()).map(Rfc3339);
     let common = DestinationView {
         name,
@@ -63,9 +77,11 @@ pub fn view(call: &Call, name: Name, destination: Destination) -> DestinationVie
         on_unknown: destination.target.needs_profile().then_some(destination.on_unknown),
         rate_per_second: destination.rate_per_second,
         max_attempts: destination.max_attempts,
+        give_up_after: destination.give_up_after,
         timeout: destination.timeout,
         paused: destination.paused,
-        slow: destination.slow_since.is_some(),
+        slow: health.is_slow,
+        health,
     };
     match destination.target {
         Target::Webhook { url, headers } => {

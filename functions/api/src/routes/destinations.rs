@@ -1,11 +1,12 @@
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
-use sennight_aws::dispatch::resume_page;
 use sennight_aws::ledger::{Chore, Item, Key, Known, Range};
+use sennight_aws::lines::{change_gate_and_publish, resume_page};
 use sennight_aws::report::Metric;
 use sennight_aws::request_digest;
 use sennight_channels::signature;
 use sennight_rules::destination::Destination;
+use sennight_rules::gate::{Gate, Lesson};
 use sennight_wire::moment::SECOND_MS;
 use sennight_wire::{DeliveryKey, EventType, Name, Notification, NotificationData, Payload, Refusal, Rfc3339, Verdict};
 use serde::{Deserialize, Serialize};
@@ -13,13 +14,13 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::destination_request::{DestinationRequest, check_preconditions};
-use super::destination_view::{DestinationView, view};
+use super::destination_view::{DestinationView, view, view_all};
 use crate::extract::{Body, Call, Guards, Names, NoBody, NoQuery, OptionalBody, Query};
 use crate::paging::{List, Pager, Paging};
 use crate::problem::Reply;
 
 const MISSING: Refusal = Refusal::NotFound("destination");
-/// A resume sends this much on by itself. The promoter sends the rest.
+/// A resume wakes this much by itself. The promoter wakes the rest.
 const RESUME_PAGES: usize = 50;
 const RESUME_MS: i64 = 10 * SECOND_MS;
 
@@ -45,9 +46,11 @@ pub async fn put_destination(
         let status = if stored.is_some() { StatusCode::OK } else { StatusCode::CREATED };
         let destination = stored.get_or_insert_with(|| new.clone());
         destination.replace(new.clone());
-        Ok::<_, Refusal>((status, view(&call, name.clone(), destination.clone())))
+        Ok::<_, Refusal>((status, destination.clone()))
     };
-    Ok(services.ledger.change(&Key::destination(&call.account, &name), Known::Unread, put).await?.result?)
+    let key = Key::destination(&call.account, &name);
+    let (status, destination) = services.ledger.change(&key, Known::Unread, put).await?.result?;
+    Ok((status, changed(&call, name, destination).await?))
 }
 
 /// Change some of a destination's settings
@@ -84,27 +87,34 @@ async fn change(
         let mut destination = stored.clone().ok_or(MISSING)?;
         edit(&mut destination)?;
         *stored = Some(destination.clone());
-        Ok::<_, Refusal>(view(call, name.clone(), destination))
+        Ok::<_, Refusal>(destination)
     };
-    Ok(call.services.ledger.change(&Key::destination(&call.account, name), Known::Unread, decide).await?.result?)
+    let key = Key::destination(&call.account, name);
+    let destination = call.services.ledger.change(&key, Known::Unread, decide).await?.result?;
+    changed(call, name.clone(), destination).await
+}
+
+/// Has the line feel the change at once. If that fails it does at its next round, or when the promoter wakes it.
+async fn changed(call: &Call, name: Name, destination: Destination) -> Reply<DestinationView> {
+    if let Err(error) = change_gate_and_publish(&call.services, &call.line(name.clone()), Gate::hurry).await {
+        call.report.fault("hurrying a line", None, &error);
+    }
+    view(call, name, destination).await
 }
 
 /// Read a destination
 #[utoipa::path(get, path = "/v1/destinations/{name}", tag = "destinations", responses((status = 200, description = "The destination.", body = DestinationView)))]
 pub async fn get_destination(call: Call, _: NoQuery, Names([name]): Names<1>) -> Reply<DestinationView> {
-    Ok(view(&call, name.clone(), read(&call, &name).await?))
+    view(&call, name.clone(), read(&call, &name).await?).await
 }
 
 /// List destinations
 #[utoipa::path(get, path = "/v1/destinations", tag = "destinations", params(Paging), responses((status = 200, description = "In order of name.", body = List<DestinationView>)))]
 pub async fn list_destinations(call: Call, Query(paging): Query<Paging>) -> Reply<Json<List<DestinationView>>> {
-    let pick =
-        |item: &Item| item.key.destination_name().map(|name| Ok(view(&call, name, item.decode()?.value))).transpose();
-    Ok(Json(
-        Pager::new(&call, "destinations".to_owned(), paging)?
-            .collect(&Range::destinations(&call.account), pick)
-            .await?,
-    ))
+    let pick = |item: &Item| item.key.destination_name().map(|name| Ok((name, item.decode()?.value))).transpose();
+    let mut pager = Pager::new(&call, "destinations".to_owned(), paging)?;
+    let List { items, next_cursor } = pager.collect(&Range::destinations(&call.account), pick).await?;
+    Ok(Json(List { items: view_all(&call, items).await?, next_cursor }))
 }
 
 /// Delete a destination
@@ -122,7 +132,7 @@ pub async fn delete_destination(
         stored.take().ok_or(MISSING)
     };
     let deleted = call.services.ledger.change(&Key::destination(&call.account, &name), Known::Unread, delete).await?;
-    Ok(view(&call, name, deleted.result?))
+    changed(&call, name, deleted.result?).await
 }
 
 /// Pause a destination
@@ -153,7 +163,7 @@ pub async fn resume_destination(
     let resumed = change(&call, &name, resume).await?;
     let (stop_at, mut after) = (call.services.clock.now() + RESUME_MS, None);
     for _ in 0..RESUME_PAGES {
-        let page = resume_page(&call.services, &call.report, &call.account, &name, after.as_ref()).await;
+        let page = resume_page(&call.services, &call.report, &call.line(name.clone()), after.as_ref()).await;
         after = page
             .inspect_err(|error| call.report.fault("resuming deliveries", None, error))
             .ok()
@@ -165,7 +175,7 @@ pub async fn resume_destination(
     Ok(resumed)
 }
 
-/// Comes before the pause ends, because rows that wait have no ticket and nothing else would ever look at them.
+/// Comes before the pause ends, because a line that sleeps has no ticket and nothing else would ever look at it.
 async fn ask_promoter_to_resume(call: &Call, name: &Name, headers: &HeaderMap) -> Reply<()> {
     check_preconditions(headers, Some(&read(call, name).await?))?;
     Ok(call.services.ledger.ask_for(Chore::Resume { account: call.account.clone(), destination: name.clone() }).await?)
@@ -248,6 +258,14 @@ pub async fn test_destination(
     let notification = Notification { r#type: EventType::DestinationTest, timestamp: now, data };
     call.report.count(Metric::ProviderCalls);
     let outcome = services.send(&destination, profile, &notification, destination.timeout.ms()).await;
+    // A failed test says nothing: its payload may be the cause.
+    if outcome.verdict == Verdict::Accepted {
+        let lesson =
+            Lesson { started: now.0, outcome: outcome.clone(), is_first_attempt: false, last_success: outcome.at };
+        if let Err(error) = change_gate_and_publish(services, &call.line(name), |gate, _| gate.learn(&lesson)).await {
+            call.report.fault("marking a destination", None, &error);
+        }
+    }
     let (verdict, error) = (outcome.verdict, outcome.description());
     Ok(Json(TestResult {
         ok: verdict == Verdict::Accepted,

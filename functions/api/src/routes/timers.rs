@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::http::StatusCode;
+use futures::future::try_join_all;
 use sennight_aws::ledger::{Item, Key, Position, Range, Stored};
 use sennight_rules::{Row, Timer, TimerId};
 use sennight_wire::{Kind, Moment, Name, OccurrenceReply, Refusal, State, TimerReply};
@@ -58,11 +59,17 @@ impl Filter {
     /// Brings picked rows up to date, and leaves out any that turn out no longer to match.
     pub async fn show(&self, call: &Call, rows: Vec<Stored<Row>>) -> Reply<Vec<TimerReply>> {
         let work = Work::new(call);
-        let jobs: Vec<_> = rows.into_iter().map(|row| work.up_to_date(row)).collect();
+        let jobs: Vec<_> = rows.into_iter().map(|row| self.show_one(&work, row)).collect();
         let timers = concurrently(jobs).await;
         work.finish().await;
-        let timers = timers.into_iter().collect::<Result<Vec<_>, _>>()?;
-        Ok(timers.iter().flatten().filter(|timer| self.admits(timer)).map(views::timer).collect())
+        Ok(timers.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?)
+    }
+
+    async fn show_one(&self, work: &Work<'_>, row: Stored<Row>) -> sennight_aws::Result<Option<TimerReply>> {
+        let Some(timer) = work.up_to_date(row).await?.filter(|timer| self.admits(timer)) else { return Ok(None) };
+        let mut shown = views::timer(&timer);
+        work.explain_wait(&shown.destination, &mut shown.delivery.waiting_for).await?;
+        Ok(Some(shown))
     }
 }
 
@@ -97,7 +104,7 @@ pub async fn history(
     let row = read(call, &timer).await?;
     let mut current = None;
     if pager.after.is_none() {
-        pager.after = Some(Position { key: Key::earlier(&timer, row.delivery_key()), wake: None });
+        pager.after = Some(Position { key: Key::earlier(&timer, row.delivery_key()), wake: None, tag: None });
         pager.limit -= 1;
         current = Some(views::occurrence(&row));
     }
@@ -108,5 +115,10 @@ pub async fn history(
         Ok(Some(views::occurrence(&row)))
     };
     let earlier = pager.collect(&Range::earlier(&timer, &(0..=u32::MAX)).backwards(), show).await?;
-    Ok(Json(List { items: current.into_iter().chain(earlier.items).collect(), ..earlier }))
+    let mut items: Vec<_> = current.into_iter().chain(earlier.items).collect();
+    let work = Work::new(call);
+    let jobs: Vec<_> =
+        items.iter_mut().map(|item| work.explain_wait(&item.destination, &mut item.waiting_for)).collect();
+    try_join_all(jobs).await?;
+    Ok(Json(List { items, next_cursor: earlier.next_cursor }))
 }

@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::http::header::ETAG;
 use axum::response::{IntoResponse, Response};
 use sennight_aws::Result;
-use sennight_aws::ledger::{Item, Key, Known, Range, UserProfile};
+use sennight_aws::ledger::{Chore, Item, Key, Known, Range, UserProfile};
 use sennight_rules::Row;
 use sennight_wire::json::{Object, present};
 use sennight_wire::{DeliveryKey, Name, Profile, QuietHours, Refusal, Zone};
@@ -123,7 +123,25 @@ async fn write_profile(
         let version = version.unwrap_or(0) + u32::from(old != Some(&profile));
         Ok::<_, Refusal>((status, stored.insert(UserProfile { user: user.clone(), version, profile }).clone().into()))
     };
-    Ok(call.services.ledger.change(&Key::profile(&call.account, &user), Known::Unread, write).await?.result?)
+    let (ledger, key) = (&call.services.ledger, Key::profile(&call.account, &user));
+    let ask = || ledger.ask_for(Chore::QuietHours { account: call.account.clone(), user: user.clone(), after: None });
+    let shifts_quiet_hours = |old: Option<&UserProfile>| {
+        let old = old.map(|old| &old.profile).filter(|old| old.quiet_hours.is_some());
+        let differs =
+            |old: &Profile, new: Profile| old.quiet_hours != new.quiet_hours || old.time_zone != new.time_zone;
+        old.is_some_and(|old| make(Some(old)).is_ok_and(|new| differs(old, new)))
+    };
+    // The chore comes first, so that the change cannot be made without it. It goes on for some minutes.
+    let read = ledger.get::<UserProfile>(&key).await?;
+    let has_asked = shifts_quiet_hours(read.as_deref());
+    if has_asked {
+        ask().await?;
+    }
+    let changed = ledger.change(&key, Known::Read(read), write).await?;
+    if !has_asked && shifts_quiet_hours(changed.before.as_ref()) {
+        ask().await?;
+    }
+    Ok(changed.result?)
 }
 
 /// Read a user's profile

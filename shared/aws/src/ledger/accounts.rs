@@ -6,7 +6,7 @@ use sennight_wire::{Moment, Name, Profile};
 use serde::{Deserialize, Serialize};
 
 use super::item::stored_as_it_is;
-use super::{Document, Key, Known, Ledger, Range, Reader};
+use super::{Document, Entrance, Key, Known, Ledger, LineId, Range, Reader};
 use crate::digest::digest;
 use crate::stored::accounts::{StoredDestination, StoredGrants, StoredUser};
 use crate::stored::{parse, render};
@@ -65,11 +65,22 @@ pub struct LastSweep {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastTidy {
+    pub at: Moment,
+    /// The messages that it left in the DLQ.
+    pub kept: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct OutboxOwner {
     account: Name,
 }
 
 impl Document for LastSweep {
+    stored_as_it_is!();
+}
+
+impl Document for LastTidy {
     stored_as_it_is!();
 }
 
@@ -122,6 +133,10 @@ impl Key {
         Self::new("stack", "sweep")
     }
 
+    pub fn last_tidy() -> Self {
+        Self::new("stack", "tidy")
+    }
+
     fn outbox_owner() -> Self {
         Self::new("stack", "outbox")
     }
@@ -154,14 +169,14 @@ impl Reader<'_> {
     }
 
     pub async fn conditions(&self, account: &Name, user: &Name, destination_name: &Name) -> Result<Conditions> {
-        let (destination, profile) =
-            futures::join!(self.destination(account, destination_name), self.profile(account, user));
-        let destination = destination?;
+        let id = LineId { account: account.clone(), destination: destination_name.clone() };
+        let (entrance, profile) = futures::join!(self.entrance(&id), self.profile(account, user));
+        let Entrance { destination, gate, .. } = entrance?;
         let grants = match &destination {
             Some(destination) if destination.target.needs_grant() => self.grants(account).await?,
             _ => Grants::default(),
         };
-        Ok(Conditions { destination_name: destination_name.clone(), destination, profile: profile?, grants })
+        Ok(Conditions { destination_name: id.destination, destination, gate, profile: profile?, grants })
     }
 }
 
@@ -194,6 +209,10 @@ impl Ledger {
             }
         };
         Ok(self.change(&Key::outbox_owner(), Known::Unread, set).await?.result)
+    }
+
+    pub async fn note_tidy(&self, tidy: LastTidy) -> Result<()> {
+        self.overwrite(Key::last_tidy(), tidy).await
     }
 
     pub async fn note_sweep(&self, sweep: LastSweep) -> Result<()> {

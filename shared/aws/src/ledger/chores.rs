@@ -4,7 +4,7 @@ use sennight_wire::{Moment, Name};
 use serde::{Deserialize, Serialize};
 
 use super::item::stored_as_it_is;
-use super::{Document, Key, Ledger, WakeList};
+use super::{Document, IndexPlace, Key, Ledger, Position, WakeList};
 use crate::Result;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,8 +12,10 @@ use crate::Result;
 pub enum Chore {
     /// Remove the DLQ's messages whose entries are no longer dead.
     TidyDeadLetters,
-    /// Send on the rows that waited while this destination was paused.
+    /// Wake what slept while this destination was paused.
     Resume { account: Name, destination: Name },
+    /// Bring forward what this user's quiet hours had put off, going on from `after`.
+    QuietHours { account: Name, user: Name, after: Option<Position> },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,8 +28,8 @@ pub struct ChoreState {
 impl Document for ChoreState {
     stored_as_it_is!();
 
-    fn index_entry(&self) -> Option<(String, i64)> {
-        Some((WakeList::Send(0).name(), self.wake.0))
+    fn index_place(&self) -> Option<IndexPlace> {
+        Some(WakeList::Send(0).at(self.wake.0))
     }
 }
 
@@ -43,6 +45,7 @@ impl Ledger {
         let sort = match &chore {
             Chore::TidyDeadLetters => "tidy".to_owned(),
             Chore::Resume { account, destination } => format!("resume#{account}#{destination}"),
+            Chore::QuietHours { account, user, .. } => format!("quiet#{account}#{user}"),
         };
         let now = self.clock.now();
         self.overwrite(Key::new("chore", sort), ChoreState { chore, asked: now, wake: now }).await

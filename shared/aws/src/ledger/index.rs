@@ -1,25 +1,46 @@
 //! The `wake` index: lists of items, each in the order in which they must next be looked at.
 
 use sennight_rules::Row;
-use sennight_rules::delivery::{Phase, TicketState};
-use sennight_wire::{DeliveryKey, Moment, Name};
+use sennight_rules::delivery::{Phase, TicketState, Wait};
+use sennight_wire::{DeliveryKey, Kind, Moment, Name};
 
-use super::{Position, Range};
+use super::{LineId, Position, Range};
+use crate::digest::digest;
 
 pub const WAKE_INDEX: &str = "wake";
 /// An index key whose sort key only grows takes 1,000 writes a second, and each shard costs every sweep a query.
 pub const SEND_SHARDS: u32 = 4;
 pub const RESCUE_SHARDS: u32 = 8;
+/// A whole burst can join one line, and each shard costs every round a query.
+pub const LINE_SHARDS: u32 = 4;
+/// A sort key in a line is this for a reminder and 0 for a hold, plus the due time, and it ends in the attempts made.
+const REMINDERS_IN_LINE: i64 = 1 << 60;
+const ATTEMPTS_IN_LINE: i64 = 16;
 /// A dead letter's sort key ends in this much of its delivery key, so the keys-only index can find it by key.
 const DEAD_FINGERPRINTS: u32 = 100_000;
+
+#[derive(Default)]
+pub struct IndexPlace {
+    pub list: String,
+    pub wake: i64,
+    /// Of a dead letter: its [`destination_tag`], so that letters can be counted with no read of their rows.
+    pub tag: Option<u32>,
+}
 
 /// A partition of the index.
 #[derive(Clone, Copy, Debug)]
 pub enum WakeList<'a> {
-    /// Rows that have no ticket out, and chores.
+    /// Rows that have no ticket out, chores, reviews and gates.
     Send(u32),
     /// Rows whose ticket may be lost. They are apart so that rescue can yield without reading them.
     Rescue(u32),
+    /// Deliveries that wait for their destination's gate.
+    Line {
+        account: &'a Name,
+        destination: &'a Name,
+        shard: u32,
+    },
+    /// What a resume must wake: the gate, and rows that format 1 put there.
     Paused {
         account: &'a Name,
         destination: &'a Name,
@@ -34,9 +55,20 @@ impl WakeList<'_> {
         match self {
             Self::Send(shard) => format!("send#{shard}"),
             Self::Rescue(shard) => format!("rescue#{shard}"),
+            Self::Line { account, destination, shard } => format!("line#{account}#{destination}#{shard}"),
             Self::Paused { account, destination } => format!("paused#{account}#{destination}"),
             Self::Dead { account } => format!("dead#{account}"),
         }
+    }
+
+    /// The same one every time for these two names.
+    pub(super) fn send_for(owner: &Name, name: &Name) -> Self {
+        let [spread] = digest(&[owner.as_str().as_bytes(), name.as_str().as_bytes()]);
+        Self::Send(u32::from(spread) % SEND_SHARDS)
+    }
+
+    pub(super) fn at(self, wake: i64) -> IndexPlace {
+        IndexPlace { list: self.name(), wake, tag: None }
     }
 
     /// The lists that every sweep reads.
@@ -45,7 +77,7 @@ impl WakeList<'_> {
     }
 
     pub fn up_to(self, last: Moment) -> Range {
-        Range::Index { list: self.name(), wake: i64::MIN..=last.0 }
+        Range::Index { list: self.name(), wake: i64::MIN..=last.0, descending: false }
     }
 
     pub fn whole(self) -> Range {
@@ -53,21 +85,30 @@ impl WakeList<'_> {
     }
 }
 
-/// A row's list, and its sort key there.
-pub(super) fn place_of(row: &Row) -> Option<(String, i64)> {
-    let (delivery, account) = (row.delivery(), &row.timer_id().account);
-    let key = delivery.key;
-    let (list, wake) = match (delivery.ticket(), &delivery.phase) {
-        (Some(TicketState::Out { rescue_at, .. }), _) => (WakeList::Rescue(key.bucket(RESCUE_SHARDS)), rescue_at.0),
-        (Some(ticket), _) => (WakeList::Send(key.bucket(SEND_SHARDS)), ticket.wake().0),
-        (None, Phase::Dead { since, .. }) => {
-            (WakeList::Dead { account }, dead_position(*since).saturating_add(fingerprint(key)))
+pub(super) fn place_of(row: &Row) -> Option<IndexPlace> {
+    let (delivery, timer, destination) = (row.delivery(), row.timer_id(), row.destination());
+    let (key, account) = (delivery.key, &timer.account);
+    match (delivery.ticket(), delivery.wait(), &delivery.phase) {
+        (Some(TicketState::Out { rescue_at, .. }), ..) => {
+            Some(WakeList::Rescue(key.bucket(RESCUE_SHARDS)).at(rescue_at.0))
         }
-        (None, Phase::Finished { .. }) => return None,
-        // In no order, so that DynamoDB can split the list when a whole backlog enters it.
-        (None, _) => (WakeList::Paused { account, destination: row.destination() }, key.bucket(u32::MAX).into()),
-    };
-    Some((list.name(), wake))
+        (Some(ticket), ..) => Some(WakeList::Send(key.bucket(SEND_SHARDS)).at(ticket.wake().0)),
+        (None, Some(Wait::InLine { place, .. }), _) => {
+            let first = if timer.kind == Kind::Hold { 0 } else { REMINDERS_IN_LINE };
+            let attempts = i64::from(delivery.attempts.count).min(ATTEMPTS_IN_LINE - 1);
+            let line = WakeList::Line { account, destination, shard: key.bucket(LINE_SHARDS) };
+            Some(line.at(first + place.0.max(0) * ATTEMPTS_IN_LINE + attempts))
+        }
+        (None, _, Phase::Dead { since, .. }) => {
+            let place = WakeList::Dead { account }.at(dead_position(*since).saturating_add(fingerprint(key)));
+            Some(IndexPlace { tag: Some(destination_tag(destination)), ..place })
+        }
+        (None, ..) => None,
+    }
+}
+
+pub fn destination_tag(destination: &Name) -> u32 {
+    u32::from_be_bytes(digest(&[destination.as_str().as_bytes()]))
 }
 
 fn dead_position(died: Moment) -> i64 {
@@ -81,11 +122,30 @@ pub fn fingerprint(key: DeliveryKey) -> i64 {
 impl Range {
     /// Oldest first.
     pub fn dead_letters(account: &Name, since: Moment) -> Self {
-        Self::Index { list: WakeList::Dead { account }.name(), wake: dead_position(since)..=i64::MAX }
+        Self::Index {
+            list: WakeList::Dead { account }.name(),
+            wake: dead_position(since)..=i64::MAX,
+            descending: false,
+        }
+    }
+
+    /// One shard of a line, from its head.
+    pub fn line(LineId { account, destination }: &LineId, shard: u32, kind: Option<Kind>) -> Self {
+        let wake = match kind {
+            Some(Kind::Hold) => 0..=REMINDERS_IN_LINE - 1,
+            Some(Kind::Reminder) => REMINDERS_IN_LINE..=i64::MAX,
+            None => 0..=i64::MAX,
+        };
+        Self::Index { list: WakeList::Line { account, destination, shard }.name(), wake, descending: false }
     }
 }
 
 impl Position {
+    /// Of a delivery in a line: how often it has been tried, up to 15.
+    pub fn attempts_in_line(&self) -> i64 {
+        self.wake.unwrap_or_default() % ATTEMPTS_IN_LINE
+    }
+
     /// Of a dead letter: when it died, and the [`fingerprint`] of its key.
     pub fn death(&self) -> Option<(Moment, i64)> {
         let (wake, fingerprints) = (self.wake?, DEAD_FINGERPRINTS.into());

@@ -7,7 +7,7 @@ use aws_sdk_dynamodb::types::AttributeValue;
 use sennight_wire::Moment;
 use serde::{Deserialize, Serialize};
 
-use super::{Review, Shape};
+use super::{IndexPlace, Review, Shape};
 use crate::{Error, Result};
 
 pub mod attribute {
@@ -53,8 +53,7 @@ pub trait Document: Clone + PartialEq + Send + Sync {
 
     fn write(&self) -> String;
 
-    /// Its partition and sort key in the `wake` index.
-    fn index_entry(&self) -> Option<(String, i64)> {
+    fn index_place(&self) -> Option<IndexPlace> {
         None
     }
 
@@ -118,9 +117,9 @@ impl Values {
 impl<T: Document> Stored<T> {
     pub(super) fn values(&self, creates: bool, retention_ms: i64) -> Values {
         let mut document = self.write();
-        let (index_entry, expiry) = (self.index_entry(), self.expiry(retention_ms));
-        let shape = Shape { creates, indexed: index_entry.is_some(), expires: expiry.is_some() };
-        let (mut list, wake) = index_entry.unwrap_or_default();
+        let (place, expiry) = (self.index_place(), self.expiry(retention_ms));
+        let shape = Shape { creates, indexed: place.is_some(), expires: expiry.is_some() };
+        let IndexPlace { mut list, wake, tag } = place.unwrap_or_default();
         let value = |name| match name {
             attribute::PARTITION => AttributeValue::S(self.key.partition.clone()),
             attribute::SORT => AttributeValue::S(self.key.sort.clone()),
@@ -128,7 +127,7 @@ impl<T: Document> Stored<T> {
             attribute::REVISIONS => AttributeValue::S(self.revisions.clone()),
             attribute::DOCUMENT => AttributeValue::S(std::mem::take(&mut document)),
             attribute::WAKE_LIST => AttributeValue::S(std::mem::take(&mut list)),
-            attribute::WAKE => number(wake),
+            attribute::WAKE => wake_number(wake, tag),
             attribute::EXPIRES => number(expiry.unwrap_or_default().epoch_s() + 1),
             _ => unreachable!("no shape has {name}"),
         };
@@ -144,11 +143,17 @@ pub(super) fn number(value: i64) -> AttributeValue {
     AttributeValue::N(value.to_string())
 }
 
+/// The tag is the fraction. It ends in a 1, because DynamoDB drops trailing zeros.
+pub(super) fn wake_number(wake: i64, tag: Option<u32>) -> AttributeValue {
+    tag.map_or_else(|| number(wake), |tag| AttributeValue::N(format!("{wake}.{tag:010}1")))
+}
+
 /// An item as DynamoDB returned it. One from the index has only its keys.
 #[derive(Clone, Debug)]
 pub struct Item {
     pub key: Key,
     pub(super) wake: Option<i64>,
+    pub(super) tag: Option<u32>,
     format: i64,
     revisions: String,
     document: String,
@@ -157,7 +162,8 @@ pub struct Item {
 impl Item {
     pub(super) fn new(attributes: Attributes) -> Result<Self> {
         let key = Key::new(String::new(), String::new());
-        let mut item = Self { key, wake: None, format: 0, revisions: String::new(), document: String::new() };
+        let mut item =
+            Self { key, wake: None, tag: None, format: 0, revisions: String::new(), document: String::new() };
         for (name, value) in attributes {
             match (name.as_str(), value) {
                 (attribute::PARTITION, AttributeValue::S(text)) => item.key.partition = text,
@@ -165,7 +171,11 @@ impl Item {
                 (attribute::REVISIONS, AttributeValue::S(text)) => item.revisions = text,
                 (attribute::DOCUMENT, AttributeValue::S(text)) => item.document = text,
                 (attribute::FORMAT, AttributeValue::N(digits)) => item.format = digits.parse().unwrap_or_default(),
-                (attribute::WAKE, AttributeValue::N(digits)) => item.wake = digits.parse().ok(),
+                (attribute::WAKE, AttributeValue::N(digits)) => {
+                    let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
+                    item.wake = whole.parse().ok();
+                    item.tag = fraction.strip_suffix('1').and_then(|tag| tag.parse().ok());
+                }
                 _ => {}
             }
         }

@@ -132,7 +132,7 @@ impl Range {
     }
 
     pub fn backwards(mut self) -> Self {
-        if let Self::Partition { descending, .. } = &mut self {
+        if let Self::Partition { descending, .. } | Self::Index { descending, .. } = &mut self {
             *descending = true;
         }
         self

@@ -6,28 +6,33 @@
 mod accounts;
 mod chores;
 mod earlier;
+mod gates;
 mod index;
 mod item;
 mod keys;
 mod put;
-mod rate;
 mod read;
 mod rows;
 mod statement;
+mod turns;
 mod write;
 
 use std::sync::{Arc, Once};
 
 use sennight_rules::Random;
 
-pub use accounts::{ApiKey, LastSweep, UserProfile};
+pub use accounts::{ApiKey, LastSweep, LastTidy, UserProfile};
 pub use chores::{Chore, ChoreState};
 pub use earlier::Review;
-pub use index::{RESCUE_SHARDS, SEND_SHARDS, WAKE_INDEX, WakeList, fingerprint};
+pub use gates::{Entrance, GateChange, LineId, PlacedGate, receiver_of};
+pub use index::{
+    IndexPlace, LINE_SHARDS, RESCUE_SHARDS, SEND_SHARDS, WAKE_INDEX, WakeList, destination_tag, fingerprint,
+};
 pub use item::{Document, Item, Key, Stored, attribute};
 pub use put::{IF_ABSENT, IF_UNCHANGED};
 pub use read::{Page, Position, Range, Reader};
 pub use statement::Shape;
+pub use turns::{TurnRequest, Turns};
 pub use write::{Changed, Known, Writer};
 
 use crate::clock::Clock;

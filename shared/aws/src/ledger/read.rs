@@ -7,7 +7,7 @@ use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
-use super::item::{Attributes, number};
+use super::item::{Attributes, number, wake_number};
 use super::{Document, Item, Key, Ledger, Stored, WAKE_INDEX, attribute};
 use crate::coalesce::Coalescer;
 use crate::{Error, Result};
@@ -26,6 +26,7 @@ pub enum Range {
     Index {
         list: String,
         wake: RangeInclusive<i64>,
+        descending: bool,
     },
     /// The whole table is read, and billed, to find these.
     Scan {
@@ -41,15 +42,17 @@ impl Range {
 }
 
 /// Where a page ended. After a scan it can name another account's item, so it is sealed before a client sees it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Position {
     pub key: Key,
     pub wake: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<u32>,
 }
 
 impl Item {
     pub fn position(&self) -> Position {
-        Position { key: self.key.clone(), wake: self.wake }
+        Position { key: self.key.clone(), wake: self.wake, tag: self.tag }
     }
 }
 
@@ -127,15 +130,15 @@ impl Ledger {
                 .expression_attribute_values(":last", text(sort.end()))
                 .scan_index_forward(!descending)
                 .consistent_read(true),
-            Range::Index { list, wake } => {
-                if let Some((start, wake)) = start.as_mut().zip(after.and_then(|after| after.wake)) {
-                    start.extend([
-                        (attribute::WAKE_LIST.to_owned(), text(list)),
-                        (attribute::WAKE.to_owned(), number(wake)),
-                    ]);
+            Range::Index { list, wake, descending } => {
+                if let Some((start, wake)) =
+                    start.as_mut().zip(after.and_then(|after| Some(wake_number(after.wake?, after.tag))))
+                {
+                    start.extend([(attribute::WAKE_LIST.to_owned(), text(list)), (attribute::WAKE.to_owned(), wake)]);
                 }
                 query
                     .index_name(WAKE_INDEX)
+                    .scan_index_forward(!descending)
                     .key_condition_expression("lane = :lane AND wake BETWEEN :first AND :last")
                     .expression_attribute_values(":lane", text(list))
                     .expression_attribute_values(":first", number(*wake.start()))
@@ -168,7 +171,7 @@ fn page_of(items: Option<Vec<Attributes>>, last: Option<Attributes>) -> Result<P
 
 /// Reads that start together go out as one `BatchGetItem`. Nothing is remembered between reads.
 pub struct Reader<'a> {
-    ledger: &'a Ledger,
+    pub(super) ledger: &'a Ledger,
     reads: Coalescer<Key, Option<Item>>,
 }
 

@@ -3,7 +3,7 @@
 use sennight_rules::{Change, Fence, Row, TimerId};
 use sennight_wire::{DeliveryKey, Moment};
 
-use super::{Changed, Document, Key, Known, Reader, Review, Stored, Writer, index};
+use super::{Changed, Document, IndexPlace, Key, Known, Reader, Review, Stored, Writer, index};
 use crate::stored::{ROW_FORMAT, read_row, write_row};
 use crate::{Error, Result};
 
@@ -18,7 +18,7 @@ impl Document for Row {
         write_row(self)
     }
 
-    fn index_entry(&self) -> Option<(String, i64)> {
+    fn index_place(&self) -> Option<IndexPlace> {
         index::place_of(self)
     }
 
@@ -70,6 +70,15 @@ impl Writer<'_> {
     /// Changes the delivery that `row` held when it was read, following it if it has since moved to a row of its own.
     /// `None` if it has been erased: this never creates a row.
     pub async fn change_delivery<R>(
+        &self,
+        row: Stored<Row>,
+        mut decide: impl FnMut(&mut Row) -> R,
+    ) -> Result<Option<Changed<Row, R>>> {
+        self.advance_delivery(row, |row| decide(row).into()).await
+    }
+
+    /// The same, for a change after which a series may move on.
+    pub async fn advance_delivery<R>(
         &self,
         row: Stored<Row>,
         mut decide: impl FnMut(&mut Row) -> Change<R>,

@@ -83,11 +83,6 @@ impl Queues {
         Self { client, settings: settings.clone(), clock: clock.clone() }
     }
 
-    /// For queues that are not the stack's own, so that they share its connections.
-    pub fn client(&self) -> &aws_sdk_sqs::Client {
-        &self.client
-    }
-
     /// The results are in the order of `messages`. Ten bodies must fit in 1 MiB.
     pub async fn send(&self, queue: Queue, messages: Vec<Message>) -> Vec<Result<()>> {
         let batches: Vec<_> = messages.chunks(MESSAGES_PER_BATCH).map(|batch| self.send_batch(queue, batch)).collect();

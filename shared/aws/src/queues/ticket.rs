@@ -36,6 +36,10 @@ pub struct Letter {
     pub death: u32,
 }
 
+pub(super) fn group_of(account: &Name, sharing: &str) -> u16 {
+    u16::from_be_bytes(digest(&[account.as_str().as_bytes(), sharing.as_bytes()]))
+}
+
 impl Ticket {
     pub fn for_row(row: &Row, now: Moment) -> Self {
         let TimerId { account, user, kind, id } = row.timer_id().clone();
@@ -51,7 +55,7 @@ impl Ticket {
             Some(Status::Held { .. }) => "#holds",
             _ => row.destination().as_str(),
         };
-        let group = u16::from_be_bytes(digest(&[account.as_str().as_bytes(), sharing.as_bytes()]));
+        let group = group_of(&account, sharing);
         let at = Rfc3339(delivery.act_at().unwrap_or(now));
         Self { format: FORMAT, account, user, kind, id, key: delivery.key, at, group, dead }
     }

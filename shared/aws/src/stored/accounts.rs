@@ -1,4 +1,4 @@
-//! Destinations, grants and profiles. Fields are only ever added to these, so they stay in format 1.
+//! Destinations, grants and profiles. The first release can read these as they are written today, so they stay in format 1.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,6 +10,8 @@ use serde_json::Value;
 
 use super::is_default;
 use super::requests::StoredDigest;
+
+const FIRST_DEFAULT_ATTEMPTS: u32 = 12;
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Target", rename_all = "snake_case")]
@@ -26,7 +28,11 @@ pub struct StoredDestination {
     #[serde(with = "StoredTarget")]
     target: Target,
     rate_per_second: Option<f64>,
+    /// The first release needs a number here. Its default means unset, unless `limits_attempts` says otherwise.
     max_attempts: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    limits_attempts: bool,
+    give_up_after: Option<Value>,
     timeout: Value,
     on_unknown: OnUnknown,
     paused: bool,
@@ -35,10 +41,6 @@ pub struct StoredDestination {
     old_secret: Option<(String, Moment)>,
     #[serde(default, skip_serializing_if = "is_default")]
     last_rotation: Option<StoredDigest>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    slow_since: Option<Moment>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    throttled_until: Option<Moment>,
 }
 
 impl From<Destination> for StoredDestination {
@@ -47,34 +49,35 @@ impl From<Destination> for StoredDestination {
             version: Some(destination.version),
             target: destination.target,
             rate_per_second: destination.rate_per_second,
-            max_attempts: destination.max_attempts,
+            max_attempts: destination.max_attempts.unwrap_or(FIRST_DEFAULT_ATTEMPTS),
+            limits_attempts: destination.max_attempts.is_some(),
+            give_up_after: Some(destination.give_up_after.spelling().clone()),
             timeout: destination.timeout.spelling().clone(),
             on_unknown: destination.on_unknown,
             paused: destination.paused,
             secret: destination.secret,
             old_secret: destination.old_secret,
             last_rotation: destination.last_rotation.map(Into::into),
-            slow_since: destination.slow_since,
-            throttled_until: destination.throttled_until,
         }
     }
 }
 
 impl From<StoredDestination> for Destination {
     fn from(stored: StoredDestination) -> Self {
+        let give_up_after = stored.give_up_after.and_then(Duration::from_stored_spelling);
         Self {
             version: stored.version.unwrap_or(1),
             target: stored.target,
             rate_per_second: stored.rate_per_second,
-            max_attempts: stored.max_attempts,
+            max_attempts: Some(stored.max_attempts)
+                .filter(|most| stored.limits_attempts || *most != FIRST_DEFAULT_ATTEMPTS),
+            give_up_after: give_up_after.unwrap_or_else(Destination::default_give_up_after),
             timeout: Duration::from_stored_spelling(stored.timeout).unwrap_or(Duration::seconds(DEFAULT_TIMEOUT_S)),
             on_unknown: stored.on_unknown,
             paused: stored.paused,
             secret: stored.secret,
             old_secret: stored.old_secret,
             last_rotation: stored.last_rotation.map(Into::into),
-            slow_since: stored.slow_since,
-            throttled_until: stored.throttled_until,
         }
     }
 }

@@ -4,13 +4,14 @@
 use jiff::civil;
 use jiff::tz::Offset;
 use sennight_rules::calendar::{Calendar, Frame, Occurrence};
-use sennight_rules::delivery::{Attempts, DeliveryData, Ending, Pacing, Phase, RateSlot, TicketState, Wait};
+use sennight_rules::delivery::{Attempts, DeliveryData, Ending, Phase, TicketState, Wait, Why};
 use sennight_rules::{
     Cursor, Delivery, EarlierData, EarlierDelivery, Row, Schedule, ScheduleData, Snooze, Timer, TimerData, TimerId,
     Timing, Unsettled, UnsettledData,
 };
 use sennight_wire::{DeliveryKey, DeliveryState, Moment, Repeat};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::parts::{StoredAttempt, StoredSpec, StoredStatus};
 use super::requests::StoredDigest;
@@ -59,19 +60,14 @@ struct Entry {
     #[serde(default)]
     rescues: u32,
     #[serde(default)]
-    yields: u32,
-    #[serde(default)]
     missed: u32,
-    slot: Option<Slot>,
+    /// Times that it stood back for a 429.
+    #[serde(default)]
+    yields: u32,
+    slot: Option<IgnoredAny>,
     reason: Option<String>,
     #[serde(default)]
     log: Vec<StoredAttempt>,
-}
-
-#[derive(Deserialize)]
-struct Slot {
-    at: Moment,
-    interval_us: i64,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -132,10 +128,18 @@ impl Entry {
             Some(Wake::Unsent(since)) => TicketState::Unsent { since },
             Some(Wake::Paused | Wake::Dead) | None => TicketState::Unsent { since: at },
         };
-        let slot = self.slot.map(|Slot { at, interval_us }| RateSlot { at, interval_us });
+        let is_paced = self.slot.is_some() || self.yields > 0;
+        let log = self.log.into_iter().map(Into::into).collect();
+        let attempts = Attempts { count: self.attempts, forgiven: self.forgiven, failing_ms: 0, log };
+        // One that held a rate slot asks for a turn when its ticket comes.
+        let why = match attempts.outcomes().next_back() {
+            Some(failure) if self.attempts > self.forgiven => Why::Retry { since: failure.at },
+            _ if at > self.due && self.state == DeliveryState::Scheduled && !is_paced => Why::QuietHours,
+            _ => Why::Due,
+        };
         let wait = match wake {
-            Some(Wake::Paused) => Wait::Paused { since: at },
-            _ => Wait::Until { at, ticket, pacing: Pacing { yields: self.yields, slot } },
+            Some(Wake::Paused) => Wait::InLine { since: at, place: self.due, outage_ms: 0 },
+            _ => Wait::Until { at, ticket, why },
         };
         let reason = self.reason.unwrap_or_default();
         let phase = match self.state {
@@ -149,8 +153,6 @@ impl Entry {
             DeliveryState::Skipped => Phase::Finished { at, ending: Ending::Skipped(reason) },
             DeliveryState::Cancelled => Phase::Finished { at, ending: Ending::Cancelled(reason) },
         };
-        let log = self.log.into_iter().map(Into::into).collect();
-        let attempts = Attempts { count: self.attempts, forgiven: self.forgiven, log };
         let Self { key, due, missed, deaths, .. } = self;
         Delivery::restore(DeliveryData { key, due, missed, phase, attempts, deaths })
     }

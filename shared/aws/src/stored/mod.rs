@@ -4,6 +4,7 @@
 pub mod accounts;
 mod format1;
 mod format2;
+pub mod gate;
 mod parts;
 mod requests;
 
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Result};
 
-/// Of the rows of reminders and holds. Other documents are still in format 1, so a release that is rolled back to can
+/// Of the rows of reminders and holds, and of items that the first release lacks. Other documents are still in format 1, so a release that is rolled back to can
 /// read them.
 pub const ROW_FORMAT: i64 = 2;
 

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use sennight_rules::delivery::Outcome;
 use sennight_rules::destination::{Destination, Grants, Target};
+use sennight_rules::gate::Gate;
 use sennight_rules::preconditions::Preconditions;
-use sennight_rules::sending::{Conditions, Step, Visit, decide, record};
+use sennight_rules::sending::{Conditions, Step, Turn, Visit, decide, record};
 use sennight_rules::{
     Action, Applied, Change, Command, Context, Delivery, Facts, Random, Row, Schedule, Timer, TimerData, TimerId,
 };
@@ -56,8 +57,9 @@ pub struct World {
     pub profile: Option<Profile>,
     pub grants: Grants,
     pub on_slow_queue: bool,
-    /// What the worker gets if it asks for a rate slot. With none, the visit ends at the asking.
-    pub free_slot: Option<Moment>,
+    pub gate: Gate,
+    /// What the worker gets if it asks for a turn, or what a round gives a delivery that it draws.
+    pub turn: Option<Turn>,
     /// Until when each attempt at an earlier delivery was announced.
     pub announcements: Vec<Moment>,
     /// How long the next one takes to write.
@@ -77,7 +79,8 @@ impl World {
             profile: None,
             grants: Grants::default(),
             on_slow_queue: false,
-            free_slot: None,
+            gate: Gate::default(),
+            turn: None,
             announcements: Vec::new(),
             announcing_ms: 0,
             timer_row: None,
@@ -167,7 +170,7 @@ impl World {
         self.change(number, |row, context| row.revive(context));
     }
 
-    /// Brings the delivery's ticket now.
+    /// Brings the delivery's ticket now, or draws it if it is in a line.
     pub fn visit(&mut self, number: u32) -> Step {
         self.visit_with_ticket(number, self.delivery(number).act_at().unwrap_or_default())
     }
@@ -175,13 +178,18 @@ impl World {
     pub fn visit_with_ticket(&mut self, number: u32, ticket_at: Moment) -> Step {
         let fence = Some(Row::fence(self.timer_row.as_ref()));
         let mut visit = Visit { ticket_at, on_slow_queue: self.on_slow_queue, fence, ..Visit::default() };
-        for _ in 0..4 {
+        if self.delivery(number).is_in_line() {
+            visit.drawn_from = Some(self.row(number).unwrap().destination().clone());
+            visit.turn = self.turn.take();
+        }
+        for _ in 0..6 {
             let change = self.change(number, |row, context| decide(row, &visit, context));
             match self.commit(change) {
                 Step::ReadConditions => {
                     visit.conditions = Some(Conditions {
                         destination_name: self.row(number).unwrap().destination().clone(),
                         destination: self.destination.clone(),
+                        gate: self.gate.clone(),
                         profile: self.profile.clone(),
                         grants: self.grants.clone(),
                     });
@@ -191,7 +199,15 @@ impl World {
                     self.now = self.now + std::mem::take(&mut self.announcing_ms);
                     visit.announced_until = Some(until);
                 }
-                Step::ReserveSlot { .. } if self.free_slot.is_some() => visit.slot = self.free_slot.take(),
+                Step::TakeTurn { .. } => {
+                    visit.turn = self.turn.take();
+                    visit.was_refused_turn = visit.turn.is_none();
+                }
+                Step::CallLine => {
+                    let is_paused = self.destination().paused;
+                    self.gate.call_line(is_paused, self.now);
+                    visit.conditions = None;
+                }
                 step => return step,
             }
         }
@@ -212,8 +228,8 @@ impl World {
     }
 
     pub fn record(&mut self, number: u32, attempt: u32, outcome: &Outcome) -> Option<DeliveryState> {
-        let max_attempts = self.destination().max_attempts;
-        let change = self.change(number, |row, context| record(row, attempt, outcome, max_attempts, context));
+        let patience = self.destination().patience();
+        let change = self.change(number, |row, context| record(row, attempt, outcome, patience, false, context));
         self.commit(change)
     }
 

@@ -1,5 +1,5 @@
 use sennight_rules::Delivery;
-use sennight_rules::delivery::{Attempts, DeliveryData, Ending, Pacing, Phase, RateSlot, TicketState, Wait};
+use sennight_rules::delivery::{Attempts, DeliveryData, Ending, Phase, TicketState, Wait, Why};
 use sennight_wire::{DeliveryKey, Moment};
 use serde::{Deserialize, Serialize};
 
@@ -37,18 +37,20 @@ pub struct StoredAttempts {
     count: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     forgiven: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    failing_ms: i64,
     log: Vec<StoredAttempt>,
 }
 
 impl From<Attempts> for StoredAttempts {
-    fn from(Attempts { count, forgiven, log }: Attempts) -> Self {
-        Self { count, forgiven, log: log.into_iter().map(Into::into).collect() }
+    fn from(Attempts { count, forgiven, failing_ms, log }: Attempts) -> Self {
+        Self { count, forgiven, failing_ms, log: log.into_iter().map(Into::into).collect() }
     }
 }
 
 impl From<StoredAttempts> for Attempts {
-    fn from(StoredAttempts { count, forgiven, log }: StoredAttempts) -> Self {
-        Self { count, forgiven, log: log.into_iter().map(Into::into).collect() }
+    fn from(StoredAttempts { count, forgiven, failing_ms, log }: StoredAttempts) -> Self {
+        Self { count, forgiven, failing_ms, log: log.into_iter().map(Into::into).collect() }
     }
 }
 
@@ -92,11 +94,14 @@ enum StoredWait {
         at: Moment,
         #[serde(with = "StoredTicket")]
         ticket: TicketState,
-        #[serde(with = "stored_pacing", default, skip_serializing_if = "is_default")]
-        pacing: Pacing,
+        #[serde(with = "StoredWhy", default, skip_serializing_if = "is_default")]
+        why: Why,
     },
-    Paused {
+    InLine {
         since: Moment,
+        place: Moment,
+        #[serde(default, skip_serializing_if = "is_default")]
+        outage_ms: i64,
     },
 }
 
@@ -116,17 +121,11 @@ enum StoredTicket {
     },
 }
 
-mod stored_pacing {
-    use serde::{Deserializer, Serializer};
-
-    use super::{Deserialize, Moment, Pacing, RateSlot, Serialize};
-
-    pub fn serialize<S: Serializer>(pacing: &Pacing, serializer: S) -> Result<S::Ok, S::Error> {
-        (pacing.yields, pacing.slot.map(|slot| (slot.at, slot.interval_us))).serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Pacing, D::Error> {
-        let (yields, slot) = <(u32, Option<(Moment, i64)>)>::deserialize(deserializer)?;
-        Ok(Pacing { yields, slot: slot.map(|(at, interval_us)| RateSlot { at, interval_us }) })
-    }
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Why", rename_all = "snake_case")]
+enum StoredWhy {
+    Due,
+    Retry { since: Moment },
+    QuietHours,
+    Released,
 }

@@ -237,7 +237,7 @@ fn whatever_the_edits_each_occurrence_has_one_fate_and_the_count_holds() {
         let (zone, change) = pick(&random, ZONES);
         let mut world = World::new();
         world.now = moment(&format!("{change}T12:00Z")) - random.up_to(72) * HOUR_MS;
-        world.destination().max_attempts = MAX_ATTEMPTS;
+        world.destination().max_attempts = Some(MAX_ATTEMPTS);
         let oracle = Oracle::new(zone, world.now);
         let mut run = Run { seed, random, world, oracle, unanswered: Vec::new(), story: Vec::new(), met: &mut met };
         for _ in 0..MOVES {
