@@ -1,7 +1,9 @@
 //! Rows that another release wrote: what it allowed is still served, and what only it can read is left alone.
 
+use jiff::tz::Offset;
 use sennight_local::function::Function;
 use sennight_tests::{World, moment, run};
+use sennight_wire::{Moment, TimerReply};
 use serde_json::{Value, json};
 
 use crate::series_edits::{daily, sent};
@@ -22,7 +24,8 @@ async fn plant(world: &World, format: u32, body: Value, place: &[&str], value: V
     let mut row = json!({
         "version": 1, "created": timer["created"], "spec": timer["spec"], "entry": entry, "wake": {"rescue": wake},
     });
-    if let Some([local, instant]) = timer["series"]["start"].as_array().map(Vec::as_slice) {
+    if let Ok((instant, offset_s)) = serde_json::from_value::<(i64, i64)>(timer["series"]["start"].take()) {
+        let local = Offset::UTC.to_datetime(Moment(instant + offset_s * 1_000).timestamp());
         row["series"] = json!({"start": instant, "local_start": local, "remaining": timer["spec"]["repeat"]["count"]});
     }
     table::rewrite(world, item, 1, &row).await;
@@ -35,6 +38,7 @@ fn assert_is_served(format: u32, body: &Value, place: &[&str], value: &Value, ex
             plant(world, format, body.clone(), place, value.clone()).await;
             let reminder = world.get(REMINDER).await.expect(200);
             assert_eq!(reminder["state"], "scheduled");
+            serde_json::from_str::<TimerReply>(&reminder.to_string()).expect("the command line reads it");
             for list in ["/v1/users/ada/reminders", "/v1/export", HISTORY] {
                 assert_eq!(world.list(list).await.len(), 1);
             }

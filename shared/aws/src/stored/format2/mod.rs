@@ -4,7 +4,7 @@ mod delivery;
 
 use std::ops::RangeInclusive;
 
-use jiff::civil;
+use jiff::SignedDuration;
 use jiff::tz::Offset;
 use sennight_rules::calendar::{Calendar, Frame, Occurrence};
 use sennight_rules::delivery::Ending;
@@ -71,13 +71,30 @@ pub struct StoredRecord {
     ending: Ending,
 }
 
-type StoredOccurrence = (civil::DateTime, Moment);
+/// The instant, and how many seconds the wall is ahead of it. That is shorter than a date, and rows are paid by size.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct StoredOccurrence(Moment, i64);
+
+impl StoredOccurrence {
+    fn of(Occurrence { local, at }: Occurrence) -> Self {
+        Self(at, local.duration_since(Offset::UTC.to_datetime(at.timestamp())).as_secs_f64().round() as i64)
+    }
+
+    fn into_occurrence(self) -> Occurrence {
+        let Self(at, ahead_s) = self;
+        Occurrence {
+            local: Offset::UTC.to_datetime(at.timestamp()).saturating_add(SignedDuration::from_secs(ahead_s)),
+            at,
+        }
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 struct StoredSeries {
     start: StoredOccurrence,
-    /// At the start. It stands in for a zone that there is not, or that a release does not know.
-    offset_s: i32,
+    /// At the start, if `start` has another. It stands in for a zone that there is not, or that a release does not know.
+    #[serde(default, skip_serializing_if = "is_default")]
+    offset_s: Option<i64>,
     #[serde(default, skip_serializing_if = "is_default")]
     from: Option<Moment>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -201,15 +218,17 @@ impl StoredTimer {
 impl StoredSeries {
     fn of(schedule: &Schedule) -> Option<Self> {
         let frame = schedule.calendar.frame()?;
-        let stored = |Occurrence { local, at }| (local, at);
+        let stored = StoredOccurrence::of;
         let Cursor { had, last, next, missed } = schedule.cursor;
         let snooze = schedule.snooze.map(|snooze| match snooze {
             Snooze::Moved(due) => StoredSnooze::Moved(due),
             Snooze::Extra(due) => StoredSnooze::Extra(due),
         });
+        let start = stored(frame.start);
+        let offset_s = frame.zone.to_offset(frame.start.at.timestamp()).seconds().into();
         Some(Self {
-            start: stored(frame.start),
-            offset_s: frame.zone.to_offset(frame.start.at.timestamp()).seconds(),
+            start,
+            offset_s: (offset_s != start.1).then_some(offset_s),
             from: frame.from,
             until: frame.until,
             had,
@@ -222,8 +241,9 @@ impl StoredSeries {
 
     fn into_schedule(self, timing: &Timing) -> Option<Schedule> {
         let repeat = timing.repeat.as_deref()?;
-        let occurrence = |(local, at)| Occurrence { local, at };
-        let offset = Offset::from_seconds(self.offset_s).unwrap_or(Offset::UTC);
+        let occurrence = StoredOccurrence::into_occurrence;
+        let offset =
+            Offset::try_from(SignedDuration::from_secs(self.offset_s.unwrap_or(self.start.1))).unwrap_or(Offset::UTC);
         let frame = Frame {
             zone: Frame::zone_or_offset(timing.zone.as_ref(), offset),
             start: occurrence(self.start),
