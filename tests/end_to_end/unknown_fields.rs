@@ -8,7 +8,9 @@ use crate::{HOLD, REMINDER, table};
 /// The method, path and body of a request that would be accepted, for each operation in the OpenAPI document.
 fn every_route() -> Vec<(String, String, Value)> {
     let mut routes = Vec::new();
-    for (template, operations) in sennight_api::openapi_document()["paths"].as_object().unwrap() {
+    let document = sennight_api::openapi_document();
+    // Monitors add parameters to `/health` to get past caches.
+    for (template, operations) in document["paths"].as_object().unwrap().iter().filter(|(path, _)| *path != "/health") {
         for (method, operation) in operations.as_object().unwrap() {
             let id = if template.contains("holds") { "h" } else { "r" };
             let path = template.replace("{user}", "ada").replace("{id}", id).replace("{name}", "default");
@@ -24,7 +26,7 @@ fn every_route() -> Vec<(String, String, Value)> {
             routes.push((method.to_uppercase(), format!("{path}{query}"), body));
         }
     }
-    assert!(routes.len() >= 34, "{} routes", routes.len());
+    assert!(routes.len() >= 33, "{} routes", routes.len());
     routes
 }
 

@@ -17,8 +17,6 @@ use sennight_channels::SendingServices;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::extract::NoQuery;
-
 pub fn all() -> OpenApiRouter<Arc<SendingServices>> {
     OpenApiRouter::new()
         .routes(routes!(health))
@@ -62,6 +60,6 @@ struct Health {
 
 /// Check that the API is up
 #[utoipa::path(get, path = "/health", tag = "meta", responses((status = 200, description = "It is.", body = Health)))]
-async fn health(_: NoQuery) -> Json<Health> {
+async fn health() -> Json<Health> {
     Json(Health { status: "ok", version: env!("CARGO_PKG_VERSION") })
 }
