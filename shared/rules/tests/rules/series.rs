@@ -189,3 +189,14 @@ fn moving_an_untried_one_off_to_the_time_that_it_has_changes_nothing() {
     world.patch(json!({"occurrence": world.timer().delivery.key, "at": "2027-03-01T01:00Z"})).unwrap();
     assert_eq!(world.timer().version, 1);
 }
+
+#[test]
+fn a_start_that_the_clocks_skip_keeps_its_time_of_day_however_its_zone_is_given() {
+    let (wall, zone, repeat) = ("2027-03-14T02:30", "America/New_York", json!({"every": "1 day", "count": 2}));
+    for body in [
+        json!({"at": wall, "time_zone": zone, "repeat": repeat}),
+        json!({"at": format!("{wall}[{zone}]"), "repeat": repeat}),
+    ] {
+        assert_eq!(World::with(body).due_times(), ["03-14T07:30", "03-15T06:30"]);
+    }
+}
