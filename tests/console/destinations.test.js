@@ -23,12 +23,12 @@ scenario("a webhook is added, tested, edited, paused, resumed and deleted", asyn
   await press(dialog, "Close");
 
   await press(panel("app"), "Edit");
-  await fillIn({ "Rate per second": "0.5", Attempts: "3" });
+  await fillIn({ "Rate per second": "0.5", Attempts: "3", "Give up after": "2d" });
   assert.ok(!(await page.content()).includes("Basic a:b"));
   await press(dialog, "Show 2 headers");
   assert.equal(await dialog.getByLabel("Headers").inputValue(), "Authorization: Basic a:b\npayload: 1.0");
   await submit("Save");
-  await shows(panel("app"), "0.5 a second Attempts 3 Timeout 5s");
+  await shows(panel("app"), "0.5 a second Attempts 3 Timeout 5s Gives up after 2d");
   assert.deepEqual((await dev.get(APP)).headers, { Authorization: "Basic a:b", payload: "1.0" });
 
   for (const [verb, badge, paused] of [

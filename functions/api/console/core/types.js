@@ -92,7 +92,8 @@
  * @property {string} [from]
  * @property {string} [on_unknown]
  * @property {number | null} rate_per_second
- * @property {number} max_attempts
+ * @property {number | null} max_attempts
+ * @property {string | number} give_up_after
  * @property {string | number} timeout
  * @property {boolean} paused
  * @property {boolean} slow

@@ -34,6 +34,9 @@ function target({ type, url, queue_url, from }) {
   return type === "email" ? `From ${from}` : "To each user's phone";
 }
 
+/** @param {string | number} duration */
+const withUnit = (duration) => (typeof duration === "number" ? `${duration}s` : duration);
+
 /** @param {Destination} destination */
 function card(destination) {
   const { name, type, paused, slow, rate_per_second, timeout, on_unknown, headers = {}, secret } = destination;
@@ -50,7 +53,8 @@ function card(destination) {
     facts({
       "Rate limit": rate_per_second ? `${rate_per_second} a second` : "None",
       Attempts: destination.max_attempts,
-      Timeout: typeof timeout === "number" ? `${timeout}s` : timeout,
+      Timeout: withUnit(timeout),
+      "Gives up after": withUnit(destination.give_up_after),
       "Unknown outcome": on_unknown && (on_unknown === "dead" ? "Dead letter" : "Retry"),
       "Old secret signs until": destination.old_secret_until && absolute(destination.old_secret_until),
       // Their values are often credentials.

@@ -16,6 +16,7 @@ const LABELS = {
   on_unknown: "what follows an unknown outcome",
   rate_per_second: "the rate",
   max_attempts: "the attempts",
+  give_up_after: "when it gives up",
   timeout: "the timeout",
 };
 
