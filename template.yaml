@@ -772,7 +772,7 @@ Resources:
             "${DeadLettersAlarm.Arn}", "${OldDeadLetterAlarm.Arn}", "${IgnoredDeadLettersAlarm.Arn}",
             "${WaitingDeadAlarm.Arn}", "${LatenessAlarm.Arn}", "${DueBacklogAlarm.Arn}",
             "${PromoterSilentAlarm.Arn}", "${RelayRunawayAlarm.Arn}", "${WorkerRunawayAlarm.Arn}",
-            "${ApiErrorsAlarm.Arn}", "${FaultsAlarm.Arn}"]}},
+            "${ApiErrorsAlarm.Arn}", "${FaultsAlarm.Arn}", "${FailingDestinationAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Due time to first attempt or expiry (ms)", "region": "${AWS::Region}", "metrics": [
             ["Sennight", "TransitionLateMs", "Stack", "${AWS::StackName}", {"stat": "p50", "label": "p50"}],

@@ -298,6 +298,17 @@ fn a_secret_rotated_in_format_1_still_signs_beside_its_successor() {
 }
 
 #[test]
+fn what_format_1_left_paused_is_sent_after_an_edit_too() {
+    let opened = Opened::new(&recorded("steps.json"));
+    let (dev, path) = (&opened.dev, "/v1/users/ada/reminders/paused");
+    dev.send("PUT", "/v1/destinations/paused", json!({"type": "webhook", "url": "https://inbox.sennight.invalid/"}));
+    dev.send("PATCH", path, json!({"payload": "edited"}));
+    dev.send("POST", "/v1/destinations/paused/resume", Value::Null);
+    dev.advance("0s");
+    assert_eq!(dev.get(path)["delivery"]["state"], "delivered");
+}
+
+#[test]
 fn only_an_added_field_passes_for_the_same() {
     let expected = json!({"reason": null, "tags": ["a"], "payload": {"n": 1}});
     let differs = |found: Value| {

@@ -54,13 +54,19 @@ fn bill_usd(count: usize, rate: Option<i64>) -> f64 {
     usd
 }
 
-/// `SENNIGHT_BACKLOG=200000` tries another size.
 #[test]
 fn twenty_thousand_at_ten_a_second_keep_the_rate_finish_in_time_and_cost_little_over_double() {
-    let count = std::env::var("SENNIGHT_BACKLOG").map_or(20_000, |count| count.parse().unwrap());
-    let (limited, unlimited) = (bill_usd(count, Some(10)), bill_usd(count, None));
-    println!("limited ${limited:.4}, unlimited ${unlimited:.4}");
+    let (limited, unlimited) = (bill_usd(20_000, Some(10)), bill_usd(20_000, None));
+    println!("limited ${limited:.5}, unlimited ${unlimited:.5}");
     assert!(limited <= 2.2 * unlimited);
+}
+
+#[test]
+#[ignore = "takes many minutes"]
+fn two_hundred_thousand_cost_no_more_each() {
+    let [few, many] = [20_000, 200_000].map(|count| bill_usd(count, Some(10)) / count as f64 * 1e6);
+    println!("${few:.4} and ${many:.4} a million");
+    assert!(many <= few);
 }
 
 #[test]
