@@ -91,3 +91,19 @@ fn retention_takes_finished_rows_after_30_days_and_dead_ones_after_90_and_never_
         assert!(world.user_items().await.iter().all(|item| item["expires"].is_null()));
     });
 }
+
+#[test]
+fn a_series_is_kept_for_30_days_after_a_late_redrive_so_that_its_history_can_be_read() {
+    run(async |world| {
+        world.receiver.answer_first([Answer::status(410)]);
+        world.put(REMINDER, json!({"in": "1m", "repeat": {"every": "1h", "count": 2}})).await.expect(201);
+        world.advance("35d").await;
+        assert_eq!(world.post("/v1/dead-letters/redrive", json!({"all": true})).await.expect(200)["redriven"], 1);
+
+        world.advance("29d").await;
+        let history = world.list(&format!("{REMINDER}/deliveries")).await;
+        assert_eq!(history.iter().map(|delivery| &delivery["state"]).collect::<Vec<_>>(), ["delivered"; 2]);
+        world.advance("4d").await;
+        assert_eq!(world.user_items().await.len(), 0);
+    });
+}

@@ -136,7 +136,7 @@ impl Cascade<'_> {
         let created = row.as_deref().and_then(Row::as_timer).map(|timer| timer.created);
         let forget = |stored: &mut Option<Row>| {
             let timer = stored.as_mut().and_then(Row::as_timer_mut).filter(|timer| Some(timer.created) == created)?;
-            progress.settled.iter().for_each(|numbers| timer.forget_settled(numbers));
+            progress.settled.iter().for_each(|numbers| timer.forget_settled(numbers, progress.last_ended));
             (!timer.unsettled.is_empty()).then_some(())
         };
         let goes_on = self.writer.change(&key, Known::Read(row), forget).await?.result.is_some();
@@ -166,6 +166,7 @@ impl Cascade<'_> {
             let page = self.services.ledger.page(&range, after.as_ref(), limit).await?;
             for changed in self.stop_each(&page.items, |row, now| row.obey(timer.fence(), now)).await? {
                 progress.left_a_letter |= changed.left_a_letter();
+                progress.last_ended = progress.last_ended.max(changed.after.as_ref().and_then(|row| row.ended()));
                 let unsettled = changed.after.filter(|row| !row.is_settled(self.services.clock.now()));
                 oldest_unsettled = oldest_unsettled.or(unsettled.map(|row| row.delivery_key().number));
             }
@@ -188,6 +189,7 @@ struct Progress {
     pages: usize,
     is_cut_short: bool,
     settled: Vec<RangeInclusive<u32>>,
+    last_ended: Option<Moment>,
     left_a_letter: bool,
 }
 

@@ -104,6 +104,7 @@ impl StoredRow {
             cancelled_through: if self.status == StoredStatus::Cancelled { newest } else { 0 },
             under_way: Vec::new(),
             retagged: true,
+            last_ended: None,
         });
         Row::Timer(Box::new(Timer::restore(TimerData {
             id,

@@ -261,7 +261,9 @@ impl World {
             for run in timer.unsettled.runs.clone() {
                 let is_settled = |number: &u32| self.earlier.get(number).is_none_or(|row| row.is_settled(now));
                 if let Some(last) = run.clone().take_while(is_settled).last() {
-                    timer.forget_settled(&(*run.start()..=last));
+                    let settled = *run.start()..=last;
+                    let last_ended = self.earlier.range(settled.clone()).filter_map(|(_, row)| row.ended()).max();
+                    timer.forget_settled(&settled, last_ended);
                 }
             }
         }

@@ -127,6 +127,8 @@ struct StoredUnsettled {
     under_way: Vec<(DeliveryKey, Moment)>,
     #[serde(skip_serializing_if = "is_default")]
     retagged: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    last_ended: Option<Moment>,
 }
 
 impl StoredRow {
@@ -180,7 +182,7 @@ impl StoredRow {
 impl StoredTimer {
     fn of(timer: &Timer) -> Self {
         let (status, placed_for_ms) = StoredStatus::of(timer.status);
-        let UnsettledData { runs, cancelled_through, under_way, retagged } = (*timer.unsettled).clone();
+        let UnsettledData { runs, cancelled_through, under_way, retagged, last_ended } = (*timer.unsettled).clone();
         let runs = runs.into_iter().map(RangeInclusive::into_inner).collect();
         Self {
             version: timer.version,
@@ -190,7 +192,7 @@ impl StoredTimer {
             spec: StoredSpec::of(&timer.spec.timing, &timer.spec.content),
             series: StoredSeries::of(&timer.schedule),
             delivery: StoredDelivery::of(&timer.delivery),
-            unsettled: StoredUnsettled { runs, cancelled_through, under_way, retagged },
+            unsettled: StoredUnsettled { runs, cancelled_through, under_way, retagged, last_ended },
             requests: timer.requests_seen.iter().copied().map(Into::into).collect(),
         }
     }
@@ -199,7 +201,7 @@ impl StoredTimer {
         let spec = self.spec.into_spec();
         let delivery: Delivery = self.delivery.into_delivery();
         let series = self.series.and_then(|series| series.into_schedule(&spec.timing));
-        let StoredUnsettled { runs, cancelled_through, under_way, retagged } = self.unsettled;
+        let StoredUnsettled { runs, cancelled_through, under_way, retagged, last_ended } = self.unsettled;
         let runs = runs.into_iter().map(|(first, last)| first..=last).collect();
         Timer::restore(TimerData {
             id,
@@ -209,7 +211,7 @@ impl StoredTimer {
             spec,
             schedule: series.unwrap_or_else(|| Schedule::once(delivery.due, delivery.has_had_turn())),
             delivery,
-            unsettled: Unsettled::restore(UnsettledData { runs, cancelled_through, under_way, retagged }),
+            unsettled: Unsettled::restore(UnsettledData { runs, cancelled_through, under_way, retagged, last_ended }),
             requests_seen: self.requests.into_iter().map(Into::into).collect(),
         })
     }
