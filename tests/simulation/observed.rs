@@ -1,18 +1,35 @@
-//! All that the checker is given: what clients sent and were told, and what receivers got. Times are true times.
+//! All that the checker is given: what clients sent and were told, what receivers got, and what was done to the stack.
+//! Times are true times, except those inside replies.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use sennight_wire::Moment;
+use jiff::civil;
 use serde_json::Value;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+use crate::faults::Fault;
+use crate::time::{Period, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verb {
     Put,
-    /// A `PATCH` with a new time.
+    /// A `PATCH` with an `at`, which leaves a one-off.
     Move,
+    /// A `PATCH` with an `in`.
+    Snooze,
+    /// A `PATCH` with `"in": null`.
+    Unsnooze,
+    /// A `PATCH` with an `in` and the key of an `occurrence`.
+    MoveOccurrence,
+    /// A `PATCH` with another rule or count.
+    NewRule,
+    NewZone,
+    /// A `PATCH` with `"repeat": null`.
+    StopRepeating,
     /// A `PATCH` of the payload alone.
     Edit,
     Cancel,
+    /// One reminder's share of a cancel by tag, or of all. Its reply is its item, or null if it was not listed.
+    BulkCancel,
     Confirm,
     Release,
     Read,
@@ -22,14 +39,14 @@ pub enum Verb {
 /// One request, repeated under one `Idempotency-Key` until it got a definite answer.
 #[derive(Clone, Debug)]
 pub struct Call {
-    /// Numbers the calls. Each write puts its own in the payload.
+    /// Numbers the calls. A write that has a payload puts its own in it.
     pub serial: u64,
     /// `account/user/reminders/id`, or `account/user/` for an erasure.
     pub timer: String,
     pub verb: Verb,
     pub request: Value,
-    pub sent: Moment,
-    pub answered: Moment,
+    pub sent: Time,
+    pub answered: Time,
     pub tries: usize,
     pub status: u16,
     pub reply: Value,
@@ -38,69 +55,112 @@ pub struct Call {
 /// A notification that reached a receiver.
 #[derive(Clone, Debug)]
 pub struct Sighting {
-    pub at: Moment,
+    pub at: Time,
     /// The account whose receiver it was.
     pub owner: String,
     pub destination: String,
     pub serial: u64,
     /// An SMS carries none.
     pub key: Option<String>,
-    /// Email and SMS carry none.
-    pub due: Option<Moment>,
-    pub accepted: bool,
+    /// Email and SMS carry neither of these.
+    pub due: Option<Time>,
+    pub missed: Option<u64>,
+    /// `None` if the worker had stopped waiting before the answer came.
+    pub status: Option<u16>,
+    pub took_ms: i64,
     pub retry_after_ms: i64,
+}
+
+/// What a fault can have affected.
+#[derive(Clone, Debug, Default)]
+pub struct Touched {
+    pub keys: BTreeSet<String>,
+    pub timers: BTreeSet<String>,
+}
+
+/// One fault that was injected.
+#[derive(Clone, Debug)]
+pub struct Strike {
+    pub fault: Fault,
+    /// An instant, except for a stall or a slow call.
+    pub during: Period,
+    pub touched: Touched,
+    pub victim: Victim,
+    /// It hit a call that hands a notification to SQS, SES or SNS.
+    pub on_send: bool,
+}
+
+/// The invocation that a fault struck.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Victim {
+    pub number: u64,
+    pub is_worker: bool,
+    /// A sweep, or a request about a whole account, so that a fault delays whatever was waiting for it.
+    pub is_shared: bool,
+    pub began: Time,
+}
+
+/// One try at a redrive or a discard.
+#[derive(Clone, Debug)]
+pub struct Handling {
+    pub during: Period,
+    /// `None` if the reply that would have named them was lost.
+    pub keys: Option<BTreeSet<String>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pause {
+    /// Of the account `dev`.
+    pub destination: String,
+    pub during: Period,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct QuietHours {
+    pub zone: &'static str,
+    pub from: civil::Time,
+    pub length_ms: i64,
+}
+
+/// What the API last showed of one life of an id, which lasts from its creation until it is erased or expires.
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    pub state: Value,
+    /// Oldest first. It keeps the deliveries that have since expired.
+    pub history: Vec<Value>,
+    /// When it was read for the last time, just before an erasure.
+    pub cut_short: Option<Time>,
+    pub expired: bool,
 }
 
 #[derive(Default)]
 pub struct Observed {
     /// How far any machine's clock may be from the truth.
     pub skew_ms: i64,
-    /// Functions could die or stall, so an answer may have gone unrecorded.
-    pub had_deaths: bool,
-    /// A queue's or provider's acceptance may not have reached the worker.
-    pub had_lost_replies: bool,
+    pub horizon_ms: i64,
+    /// Finished rows are kept for a day, and not for the whole run.
+    pub rows_expire: bool,
+    /// By `account/user/`.
+    pub quiet_hours: BTreeMap<String, QuietHours>,
     pub calls: Vec<Call>,
     pub sightings: Vec<Sighting>,
-    /// When each redrive began.
-    pub redrives: Vec<Moment>,
-    pub had_discards: bool,
-    /// At the end: each timer's state and history.
-    pub finals: BTreeMap<String, (Value, Vec<Value>)>,
+    pub strikes: Vec<Strike>,
+    /// While a queue had no worker to spare.
+    pub full_pools: Vec<Period>,
+    pub pauses: Vec<Pause>,
+    pub redrives: Vec<Handling>,
+    pub discards: Vec<Handling>,
+    /// By key and time of death: each that was ever listed.
+    pub dead_letters: BTreeMap<(String, Time), Value>,
+    /// By timer and `created_at`.
+    pub records: BTreeMap<(String, Time), Record>,
+    /// The timers that an export listed in the end.
+    pub exported: Vec<(String, Time)>,
     pub messages_left: usize,
     pub dead_letters_left: usize,
+    /// Less the sweeps' own reading, which grows with time and not with work.
     pub aws_calls: usize,
-    pub aws_call_budget: usize,
     /// In a day after everything had finished.
     pub aws_calls_at_rest: usize,
     pub logs: Vec<String>,
-}
-
-impl Observed {
-    pub fn transcript(&self) -> String {
-        let call = |call: &Call| {
-            let Call { serial, timer, verb, request, answered, tries, status, reply, .. } = call;
-            let (state, key, in_flight) = (&reply["state"], &reply["delivery"]["key"], &reply["in_flight"]);
-            (
-                call.sent,
-                format!(
-                    "#{serial} {verb:?} {timer} {request} -> {status} {state} {key} in flight {in_flight} at {answered}, try {tries}"
-                ),
-            )
-        };
-        let sighting = |sighting: &Sighting| (sighting.at, format!("  {sighting:?}"));
-        let redrives = self.redrives.iter().map(|at| (*at, "redrive".to_owned()));
-        let mut lines: Vec<_> =
-            self.calls.iter().map(call).chain(self.sightings.iter().map(sighting)).chain(redrives).collect();
-        lines.sort();
-        let finals = self
-            .finals
-            .iter()
-            .map(|(timer, (state, history))| format!("{timer} {state} {}\n", Value::from(history.clone())));
-        lines
-            .iter()
-            .map(|(at, line)| format!("{at} {line}\n"))
-            .chain(finals)
-            .chain(self.logs.iter().map(|line| format!("{line}\n")))
-            .collect()
-    }
 }

@@ -19,6 +19,8 @@ pub struct Arrival {
     pub body: String,
     pub json: Value,
     pub answer: Answer,
+    /// How long the worker waits for the answer.
+    pub timeout_ms: i64,
 }
 
 impl Arrival {
@@ -117,12 +119,13 @@ impl Transport for Receiver {
         timeout: Duration,
     ) -> BoxFuture<'_, Result<Reply, PostError>> {
         let (destination, json) = (url.rsplit('/').next().unwrap().to_owned(), serde_json::from_str(&body).unwrap());
-        let mut arrival = Arrival { at: self.clock.now(), destination, headers, body, json, answer: Answer::default() };
+        let timeout_ms = timeout.as_millis() as i64;
+        let at = self.clock.now();
+        let mut arrival = Arrival { at, destination, headers, body, json, answer: Answer::default(), timeout_ms };
         let answer = self.script.lock()(&arrival);
         arrival.answer = answer.clone();
         self.arrivals.lock().push(arrival);
         Box::pin(async move {
-            let timeout_ms = timeout.as_millis() as i64;
             self.clock.sleep(answer.after_ms.min(timeout_ms)).await;
             if answer.after_ms > timeout_ms {
                 return Err(PostError::TimedOut);

@@ -1,0 +1,216 @@
+//! Nothing is early, and nothing is late or skipped unless a rule or a fault that touched it explains that.
+
+use std::collections::BTreeSet;
+
+use super::life::{Delivery, Life};
+use super::model::Turn;
+use super::{IN_FLIGHT_MS, Verdict, WORKER_LIFETIME_MS, quiet, throttling};
+use crate::observed::{Call, Observed, Sighting, Strike, Verb};
+use crate::time::{MINUTE_MS, Period, SECOND_MS, Time, duration_ms};
+use crate::workload::MAX_ATTEMPTS;
+
+/// SQS delays by whole seconds, and each call to AWS takes a few milliseconds.
+const PUNCTUAL_MS: i64 = 1_200;
+/// After the last attempt that is retried, with the most jitter.
+const LONGEST_BACKOFF_MS: i64 = (SECOND_MS << (MAX_ATTEMPTS - 1)) * 6 / 5;
+/// A lost ticket is rescued within three minutes, and a dead worker's messages come back within five.
+const RECOVERY_MS: i64 = 5 * MINUTE_MS;
+/// A delivery that a resume just missed waits for a sweep.
+const RESUME_MS: i64 = 2 * MINUTE_MS;
+/// A worker reads the destination this long before a due time, and so can meet a pause that has ended by then.
+const READ_AHEAD_MS: i64 = 10;
+
+pub fn check(observed: &Observed, life: &Life, turns: &[Turn], verdict: &mut Verdict) {
+    for (place, (delivery, turn)) in life.deliveries.iter().zip(turns).enumerate() {
+        let put = life.calls[turn.put];
+        let waiting = Waiting { observed, life, place, delivery, owed_from: turn.owed_from, put };
+        let mut previous = None;
+        for sighting in &delivery.sightings {
+            waiting.check_not_too_soon(sighting, verdict);
+            waiting.check_not_too_late(previous, sighting, verdict);
+            previous = Some(*sighting);
+        }
+        if delivery.state == "skipped" {
+            waiting.check_skip(previous, verdict);
+        }
+    }
+}
+
+struct Waiting<'a> {
+    observed: &'a Observed,
+    life: &'a Life<'a>,
+    place: usize,
+    delivery: &'a Delivery<'a>,
+    /// The time of the first occurrence that it stands for.
+    owed_from: Time,
+    put: &'a Call,
+}
+
+/// When an attempt was owed, and how long it can have taken to come.
+struct Allowance {
+    during: Period,
+    after_faults: bool,
+}
+
+impl Waiting<'_> {
+    fn check_not_too_soon(&self, sighting: &Sighting, verdict: &mut Verdict) {
+        let Observed { skew_ms, calls, .. } = self.observed;
+        verdict.require(sighting.at + *skew_ms >= self.delivery.due, || format!("early: {sighting:?}"));
+
+        let write = calls.iter().find(|call| call.serial == sighting.serial);
+        let Some(content) = write.and_then(Call::own_reply) else { return };
+        let struck = |strike: &Strike| {
+            strike.hit_worker_of(self.delivery.key) && strike.during.meets(sighting.at - IN_FLIGHT_MS, sighting.at)
+        };
+        let claim_took_ms = if self.observed.strikes.iter().any(struck) { IN_FLIGHT_MS } else { PUNCTUAL_MS };
+        let claimed = Period { from: sighting.at - claim_took_ms - *skew_ms, until: sighting.at + *skew_ms };
+        if let Some(drop_ms) = duration_ms(&content["drop_after"]) {
+            verdict.require(claimed.from <= self.delivery.due + drop_ms, || format!("past drop_after: {sighting:?}"));
+        }
+        if content["ignore_quiet_hours"] == false {
+            let periods = quiet::periods(self.observed, self.life.timer, claimed.from, claimed.until);
+            let inside = periods.iter().any(|quiet| quiet.from <= claimed.from && claimed.until < quiet.until);
+            verdict.require(!inside, || format!("in quiet hours: {sighting:?}"));
+        }
+    }
+
+    fn check_not_too_late(&self, previous: Option<&Sighting>, sighting: &Sighting, verdict: &mut Verdict) {
+        let Some(Allowance { during, after_faults }) = self.allowance(previous, sighting.at) else { return };
+        match after_faults {
+            true => verdict.judged_after_faults += 1,
+            false => verdict.judged_strictly += 1,
+        }
+        verdict.require(sighting.at <= during.until, || {
+            format!(
+                "late: {} was owed at {}, or by {} at worst: {sighting:?}",
+                self.life.timer, during.from, during.until
+            )
+        });
+    }
+
+    fn check_skip(&self, previous: Option<&Sighting>, verdict: &mut Verdict) {
+        let had_to = duration_ms(&self.put.request["drop_after"]).is_some_and(|drop_ms| {
+            let allowance = self.allowance(previous, Time::END);
+            allowance.is_none_or(|allowance| allowance.during.until > self.delivery.due + drop_ms)
+        });
+        verdict.require(had_to, || format!("skipped without cause: {} {}", self.life.timer, self.delivery.shown));
+    }
+
+    /// For the attempt after `previous`, from what had happened by `came`. `None` if it is not judged.
+    fn allowance(&self, previous: Option<&Sighting>, came: Time) -> Option<Allowance> {
+        let Observed { skew_ms, strikes, pauses, full_pools, .. } = self.observed;
+        let (account, destination) = (self.life.account(), self.delivery.destination());
+        let punctual_ms = PUNCTUAL_MS + 2 * skew_ms;
+        let owed = self.owed(previous, came);
+        let since = previous.map_or_else(|| self.became_current(), |previous| previous.at);
+        let harms: Vec<_> =
+            strikes.iter().filter(|strike| strike.does_harm() && strike.during.until >= since).collect();
+
+        // Each cause of delay can carry it into another, so this goes round until nothing more is met.
+        let mut free = owed;
+        let mut latest = owed + punctual_ms;
+        let mut needs_sweep = self.was_redriven(previous, came);
+        let mut after_faults = false;
+        loop {
+            let before = latest;
+            let from = owed - *skew_ms;
+            if !self.life.is_hold() && self.put.request["ignore_quiet_hours"] != true {
+                for quiet in quiet::periods(self.observed, self.life.timer, from, latest) {
+                    free = free.max(quiet.until);
+                }
+            }
+            for pause in pauses.iter().filter(|pause| account == "dev" && pause.destination == destination) {
+                if pause.during.meets(from - READ_AHEAD_MS, latest) {
+                    free = free.max(pause.during.until);
+                    latest = latest.max(pause.during.until + RESUME_MS);
+                    needs_sweep = true;
+                }
+            }
+            latest = latest.max(free + punctual_ms);
+            for full in full_pools.iter().filter(|full| full.meets(from - SECOND_MS, before)) {
+                latest = latest.max(full.until + punctual_ms);
+            }
+            needs_sweep |= self.promotion_may_be_late(&harms, free);
+            for strike in harms.iter().filter(|strike| strike.during.from <= before) {
+                let own =
+                    strike.touched.keys.contains(self.delivery.key) || strike.touched.timers.contains(self.life.timer);
+                if own || (needs_sweep && strike.victim.is_shared && strike.during.until >= owed - MINUTE_MS) {
+                    // Rescues come at doubling intervals, so a fault costs as long again as the wait so far.
+                    let struck = strike.during.until.max(free);
+                    latest = latest.max(struck + RECOVERY_MS + (struck - free));
+                    needs_sweep = true;
+                    after_faults = true;
+                }
+            }
+            if latest == before || latest >= came {
+                break;
+            }
+        }
+        let during = Period { from: owed, until: latest };
+        let waited = Period { from: self.earliest_try(previous), until: latest.min(came) };
+        let unjudged = throttling::may_have_held_back(self.observed, account, destination, waited);
+        (!unjudged).then_some(Allowance { during, after_faults })
+    }
+
+    fn earliest_try(&self, previous: Option<&Sighting>) -> Time {
+        previous.map_or(self.owed_from, |previous| previous.at)
+    }
+
+    /// When nothing but quiet hours or a pause stood in the way of the attempt.
+    fn owed(&self, previous: Option<&Sighting>, came: Time) -> Time {
+        let mut owed = self.owed_from;
+        if let Some(previous) = previous {
+            owed = previous.at + previous.took_ms + LONGEST_BACKOFF_MS.max(previous.retry_after_ms);
+        } else if let Some(first) = self.delivery_before().and_then(|before| before.sightings.first()) {
+            // A series moves on only after an attempt.
+            owed = owed.max(first.at.min(came) + first.took_ms);
+        }
+        for call in self.life.calls.iter().filter(|call| call.changes_timing() && call.sent <= came) {
+            let shown = self.life.place_shown_by(call);
+            if call.was_repeated() || shown.is_some_and(|shown| shown <= self.place) {
+                owed = owed.max(call.answered);
+            }
+        }
+        for redrive in self.redrives(previous, came) {
+            owed = owed.max(redrive.until);
+        }
+        owed
+    }
+
+    fn redrives(&self, previous: Option<&Sighting>, came: Time) -> impl Iterator<Item = Period> {
+        let from = self.earliest_try(previous);
+        let redrives = self.observed.redrives.iter().filter(|redrive| redrive.may_cover(self.delivery.key));
+        redrives.map(|redrive| redrive.during).filter(move |during| during.meets(from, came))
+    }
+
+    fn was_redriven(&self, previous: Option<&Sighting>, came: Time) -> bool {
+        self.redrives(previous, came).next().is_some()
+    }
+
+    fn delivery_before(&self) -> Option<&Delivery<'_>> {
+        self.life.deliveries[..self.place].last()
+    }
+
+    /// No fault before this can have touched the ticket for its first attempt.
+    fn became_current(&self) -> Time {
+        let mut since = self.delivery_before().map_or(Time::END, |before| before.due - WORKER_LIFETIME_MS);
+        for call in &self.life.calls {
+            if self.life.place_shown_by(call).is_some_and(|shown| shown >= self.place) {
+                since = since.min(call.sent);
+            }
+        }
+        // A move sends a new ticket.
+        let moves = self.life.calls.iter().filter(|call| matches!(call.verb, Verb::Move | Verb::Snooze));
+        let moves = moves.filter(|call| !call.was_repeated() && call.key() == Some(self.delivery.key));
+        moves.map(|call| call.sent).fold(since, Time::max)
+    }
+
+    /// Whether faults spoiled as many sweeps as there are between its leaving the parked lane and `time`.
+    fn promotion_may_be_late(&self, harms: &[&Strike], time: Time) -> bool {
+        let horizon_ms = self.observed.horizon_ms;
+        let on_the_way =
+            harms.iter().filter(|strike| strike.victim.is_shared && strike.during.meets(time - horizon_ms, time));
+        let spoiled: BTreeSet<_> = on_the_way.map(|strike| strike.victim.began.rounded_down(MINUTE_MS)).collect();
+        spoiled.len() as i64 >= horizon_ms / MINUTE_MS - 1
+    }
+}

@@ -1,0 +1,60 @@
+//! The promises, stated over what was [`Observed`]. It shares no code with the product and never sees a row or a ticket.
+
+mod calendar;
+mod calls;
+mod changes;
+mod endings;
+mod holds;
+mod lateness;
+mod life;
+mod model;
+mod quiet;
+mod repeats;
+mod replay;
+mod rest;
+mod series;
+mod throttling;
+
+use crate::observed::Observed;
+
+/// An attempt that has been claimed reaches its receiver within this: the default timeout and its margin.
+const IN_FLIGHT_MS: i64 = 20_000;
+/// An answer is recorded within a worker's lifetime, or never.
+const WORKER_LIFETIME_MS: i64 = 45_000;
+
+#[derive(Default)]
+pub struct Verdict {
+    pub broken: Vec<String>,
+    /// Notifications whose lateness was judged, and that no fault had touched.
+    pub judged_strictly: usize,
+    pub judged_after_faults: usize,
+    /// Notifications that came again after they had been accepted.
+    pub repeats: usize,
+}
+
+impl Verdict {
+    fn require(&mut self, holds: bool, complaint: impl FnOnce() -> String) {
+        if !holds {
+            self.broken.push(complaint());
+        }
+    }
+}
+
+pub fn judge(observed: &Observed) -> Verdict {
+    let mut verdict = Verdict::default();
+    let notices = life::notices(observed, &mut verdict);
+    let lives = life::lives(observed, &notices, &mut verdict);
+    changes::check(observed, &notices, &mut verdict);
+    repeats::check(observed, &notices, &mut verdict);
+    endings::check_deaths(observed, &notices, &mut verdict);
+    for life in &lives {
+        endings::check_life(observed, life, &mut verdict);
+        holds::check(observed, life, &mut verdict);
+        match replay::explain(observed, life) {
+            Ok(turns) => lateness::check(observed, life, &turns, &mut verdict),
+            Err(complaint) => verdict.broken.push(complaint),
+        }
+    }
+    rest::check(observed, &mut verdict);
+    verdict
+}

@@ -1,0 +1,45 @@
+//! In the end the stack is empty and silent, and has kept to its budget and its secrets.
+
+use std::collections::BTreeSet;
+
+use super::Verdict;
+use crate::faults::Fault;
+use crate::observed::Observed;
+use crate::time::{MINUTE_MS, Time};
+use crate::workload::PRIVATE;
+
+/// SQS's longest delay, and so the time between the hops of a waiting ticket.
+const HOP_MS: i64 = 15 * MINUTE_MS;
+
+pub fn check(observed: &Observed, verdict: &mut Verdict) {
+    let Observed { messages_left, dead_letters_left, aws_calls, aws_calls_at_rest, logs, calls, .. } = observed;
+    let left = [messages_left, dead_letters_left, aws_calls_at_rest];
+    verdict.require(left == [&0; 3], || format!("messages, dead letters and requests at rest: {left:?}"));
+    let budget = budget(observed);
+    verdict.require(*aws_calls <= budget, || format!("{aws_calls} requests, over the budget of {budget}"));
+    verdict.require(!logs.iter().any(|line| line.contains(PRIVATE) || line.contains("whsec_")), || {
+        "a log line holds private text".to_owned()
+    });
+    verdict.require(calls.iter().all(|call| call.status < 500), || "the API answered 500".to_owned());
+}
+
+fn budget(observed: &Observed) -> usize {
+    let count = |fault| observed.strikes.iter().filter(|strike| strike.fault == fault).count();
+    // Copies of a convoy merge only if they arrive in one batching window, and each of these faults scatters them.
+    let scattering = [Fault::LateMessage, Fault::BackAfterDeletion, Fault::LostAcknowledgement];
+    let calls_per_hop = 6 * (1 + scattering.into_iter().filter(|fault| count(*fault) > 0).count());
+    // Each takes two reads to find that its ticket is spent.
+    let redeliveries = count(Fault::BackAfterDeletion) + count(Fault::LostAcknowledgement);
+    let requests = observed.calls.iter().map(|call| call.serial).collect::<BTreeSet<_>>().len();
+    500 + 100 * requests + calls_per_hop * hops(observed) + 2 * redeliveries
+}
+
+/// The quarters of an hour in which some ticket was within the horizon.
+fn hops(observed: &Observed) -> usize {
+    let replies = observed.calls.iter().map(|call| &call.reply);
+    let deliveries = observed.records.values().flat_map(|record| &record.history);
+    let dues = replies.chain(deliveries).filter_map(|shown| shown.get("due_at")).map(Time::of);
+    let last_hops: BTreeSet<_> = dues.map(|due| due.0 / HOP_MS).collect();
+    let hops: BTreeSet<_> = last_hops.into_iter().flat_map(|last| last - observed.horizon_ms / HOP_MS..last).collect();
+    hops.len()
+}
