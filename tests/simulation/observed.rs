@@ -76,6 +76,16 @@ pub struct Sighting {
 pub struct Touched {
     pub keys: BTreeSet<String>,
     pub timers: BTreeSet<String>,
+    /// Each as `account/destination`.
+    pub lines: BTreeSet<String>,
+}
+
+impl Touched {
+    pub fn add(&mut self, other: &Self) {
+        self.keys.extend(other.keys.iter().cloned());
+        self.timers.extend(other.timers.iter().cloned());
+        self.lines.extend(other.lines.iter().cloned());
+    }
 }
 
 /// One fault that was injected.
@@ -115,6 +125,15 @@ pub struct Pause {
     pub during: Period,
 }
 
+/// A rate that the destination `limited` was given.
+#[derive(Clone, Copy, Debug)]
+pub struct RateChange {
+    pub account: &'static str,
+    /// From the request to its answer.
+    pub during: Period,
+    pub per_second: Option<f64>,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct QuietHours {
     pub zone: &'static str,
@@ -140,6 +159,10 @@ pub struct Observed {
     pub horizon_ms: i64,
     /// Finished rows are kept for a day, and not for the whole run.
     pub rows_expire: bool,
+    /// If it is set, webhooks have this and no `max_attempts`.
+    pub give_up_after_ms: Option<i64>,
+    /// In order of time.
+    pub rates: Vec<RateChange>,
     /// By `account/user/`.
     pub quiet_hours: BTreeMap<String, QuietHours>,
     pub calls: Vec<Call>,
@@ -163,4 +186,11 @@ pub struct Observed {
     /// In a day after everything had finished.
     pub aws_calls_at_rest: usize,
     pub logs: Vec<String>,
+}
+
+impl Observed {
+    /// `None` for a destination that counts attempts.
+    pub fn give_up_after_ms_of(&self, destination: &str) -> Option<i64> {
+        self.give_up_after_ms.filter(|_| ["default", "limited"].contains(&destination))
+    }
 }

@@ -20,9 +20,10 @@ use crate::observed::{Observed, QuietHours};
 use crate::permissions::Use;
 use crate::sightings;
 use crate::time::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, Time};
+use crate::workload::crowd::{Crowd, FIRST_RATE};
 use crate::workload::plan::{Plan, Planner};
 use crate::workload::series::ZONES;
-use crate::workload::{Actors, DESTINATIONS, MAX_ATTEMPTS, PRIVATE};
+use crate::workload::{ACCOUNTS, Actors, DESTINATIONS, MAX_ATTEMPTS, PRIVATE};
 
 /// Two accounts have a user of the same name.
 const USERS: [(&str, &str); 3] = [("dev", "ada"), ("dev", "bob"), ("other", "ada")];
@@ -82,11 +83,11 @@ pub fn run(seed: u64) -> Run {
         clock.advance_through(scenario.play()).await;
         actors.observed.take()
     });
-    let tally = std::mem::take(&mut *faults.tally.lock());
+    let mut tally = std::mem::take(&mut *faults.tally.lock());
     observed.skew_ms = faults.most_skew_ms();
     observed.horizon_ms = horizon_ms;
     observed.rows_expire = rows_expire;
-    observed.strikes = tally.strikes;
+    observed.strikes = tally.take_strikes();
     observed.full_pools = tally.full_pools;
     observed.aws_calls = tally.work_calls;
     observed.logs = tally.logs;
@@ -124,6 +125,9 @@ impl Scenario<'_> {
         stack.open_dev_account("dev").await.unwrap();
         stack.services(Function::Api).ledger.add_api_key("other", &"other".parse().unwrap()).await.unwrap();
         stack.aws.call(Request::json(Service::Sqs, "CreateQueue", &json!({"QueueName": "own"}))).await;
+        if self.dice.percent(50) {
+            actors.observed.borrow_mut().give_up_after_ms = Some(self.dice.pick(&[MINUTE_MS, 10 * MINUTE_MS]));
+        }
         for (account, user) in USERS {
             if self.dice.percent(40) {
                 let quiet = self.quiet_hours_near(self.dice.pick(occasions));
@@ -136,6 +140,9 @@ impl Scenario<'_> {
         }
         for name in &DESTINATIONS[..2] {
             self.add_destination("other", name).await;
+        }
+        for account in ACCOUNTS {
+            actors.set_rate(account, Some(FIRST_RATE)).await;
         }
     }
 
@@ -153,10 +160,13 @@ impl Scenario<'_> {
             "queue" => json!({"type": "sqs", "queue_url": self.actors.stack.aws.sqs.url("own")}),
             "email" => json!({"type": "email", "from": format!("{PRIVATE}@example.com")}),
             "sms" => json!({"type": "sms"}),
-            "limited" => json!({"type": "webhook", "url": url, "rate_per_second": 0.2}),
             _ => json!({"type": "webhook", "url": url}),
         };
-        settings["max_attempts"] = MAX_ATTEMPTS.into();
+        let give_up_after_ms = self.actors.observed.borrow().give_up_after_ms_of(name);
+        match give_up_after_ms {
+            Some(ms) => settings["give_up_after"] = format!("{ms}ms").into(),
+            None => settings["max_attempts"] = MAX_ATTEMPTS.into(),
+        }
         let path = format!("/v1/destinations/{name}");
         assert!(self.actors.insist(account, "PUT", &path, &settings).await.reply.status < 300);
         let test = self.actors.insist(account, "POST", &format!("{path}/test"), &json!({"user": "ada"})).await;
@@ -167,9 +177,13 @@ impl Scenario<'_> {
         let actors = self.actors;
         let moods = self.moods.clone();
         let trouble = self.dice.pick(&[10, 40, 70]);
-        // A 429 holds back the destination's other deliveries too, and their lateness goes unjudged.
         let throttles = self.dice.percent(40);
-        self.receiver.answer_with(move |_| match moods.up_to(5) {
+        let crowd = Crowd::plan(&self.dice, occasions);
+        let outage = crowd.as_ref().and_then(|crowd| Some((format!("dev.{}", crowd.destination), crowd.outage?)));
+        let is_down =
+            move |name: &str, at| outage.as_ref().is_some_and(|(down, during)| down == name && during.meets(at, at));
+        self.receiver.answer_with(move |arrival| match moods.up_to(5) {
+            _ if is_down(&arrival.destination, Time(arrival.at.0)) => Answer::status(503),
             _ if !moods.percent(trouble) => Answer::status(200).after(moods.pick(&[0, 30, 30, 3_000])),
             0 => Answer::hang(),
             1 if throttles => Answer::status(429).retry_after(moods.pick(&["1", "40"])),
@@ -196,6 +210,7 @@ impl Scenario<'_> {
         futures::join!(
             join_all(writers),
             actors.act_as_importer(occasions, self.horizon_ms),
+            join_all(crowd.iter().map(|crowd| actors.bring(crowd))),
             actors.act_as_operator(occasions, self.rows_expire)
         );
         actors.faults.set_raging(false);

@@ -7,6 +7,7 @@ use crate::checker::Verdict;
 use crate::observed::Verb;
 use crate::permissions::Use;
 use crate::scenario::Run;
+use crate::workload::ACCOUNTS;
 
 #[derive(Default)]
 pub struct Totals {
@@ -19,6 +20,9 @@ pub struct Totals {
     successes: BTreeMap<Verb, usize>,
     judged_strictly: usize,
     judged_after_faults: usize,
+    judged_in_line: usize,
+    probes: usize,
+    rate_changes: usize,
     repeats: usize,
     deaths: usize,
     skips: usize,
@@ -38,6 +42,9 @@ impl Totals {
         }
         self.judged_strictly += verdict.judged_strictly;
         self.judged_after_faults += verdict.judged_after_faults;
+        self.judged_in_line += verdict.judged_in_line;
+        self.probes += verdict.probes;
+        self.rate_changes += observed.rates.len() - ACCOUNTS.len();
         self.repeats += verdict.repeats;
         self.deaths += observed.dead_letters.len();
         for record in observed.records.values() {
@@ -50,20 +57,21 @@ impl Totals {
         assert!(self.successes.values().all(|count| *count > 0), "a verb is always refused: {:?}", self.successes);
         assert!(4 * self.judged_strictly > self.notifications, "faults excuse most lateness");
         assert!([self.repeats, self.deaths, self.skips, self.expiries].iter().all(|count| *count > 0));
+        assert!([self.judged_in_line, self.probes, self.rate_changes].iter().all(|count| *count > 0));
     }
 }
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { seeds, calls, notifications, faults, judged_strictly, judged_after_faults, .. } = self;
-        let Self { repeats, deaths, skips, expiries, .. } = self;
-        let unjudged = notifications - judged_strictly - judged_after_faults;
+        let Self { repeats, deaths, skips, expiries, judged_in_line, probes, rate_changes, .. } = self;
         writeln!(f, "{seeds} seeds: {calls} API calls, {notifications} notifications, {faults} faults")?;
         writeln!(
             f,
             "lateness: {judged_strictly} judged with no fault to excuse them, \
-             {judged_after_faults} within what their faults excuse, {unjudged} not judged"
+             {judged_after_faults} within what their faults excuse"
         )?;
+        writeln!(f, "lines: {judged_in_line} waits judged with no fault, {probes} probes, {rate_changes} new rates")?;
         write!(f, "{repeats} repeats, {deaths} deaths and {skips} skips explained; {expiries} timers expired by TTL")
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::calls::reaches_a_person;
 use super::life::{Delivery, Life, Notices};
+use super::lines::Line;
 use super::{IN_FLIGHT_MS, Verdict, WORKER_LIFETIME_MS};
 use crate::observed::{Observed, Sighting, Strike};
 use crate::time::Time;
@@ -13,7 +14,11 @@ use crate::workload::MAX_ATTEMPTS;
 pub fn check_deaths(observed: &Observed, notices: &Notices, verdict: &mut Verdict) {
     for ((key, died), letter) in &observed.dead_letters {
         let sightings: Vec<_> = notices.get(key.as_str()).into_iter().flatten().map(|notice| notice.sighting).collect();
-        let attempts = Attempts { observed, key, destination: letter["destination"].as_str().unwrap(), sightings };
+        let (account, destination) = (letter["account"].as_str().unwrap(), letter["destination"].as_str().unwrap());
+        let mut history = observed.records.values().flat_map(|record| &record.history);
+        let stands_alone = history.any(|delivery| delivery["key"] == *key && delivery["missed"] == 0);
+        let owed_from = if stands_alone { Time::of(&letter["due_at"]) } else { Time::default() };
+        let attempts = Attempts { observed, key, account, destination, owed_from, sightings };
         let since = latest_death(observed, key, *died);
         verdict.require(attempts.could_kill(since, *died + observed.skew_ms), || format!("wrongly dead: {letter}"));
     }
@@ -22,7 +27,9 @@ pub fn check_deaths(observed: &Observed, notices: &Notices, verdict: &mut Verdic
 pub fn check_life(observed: &Observed, life: &Life, verdict: &mut Verdict) {
     for delivery in &life.deliveries {
         let Delivery { key, shown, sightings, .. } = delivery;
-        let attempts = Attempts { observed, key, destination: delivery.destination(), sightings: sightings.clone() };
+        let (account, destination) = (life.account(), delivery.destination());
+        let owed_from = if delivery.missed == 0 { delivery.due } else { Time::default() };
+        let attempts = Attempts { observed, key, account, destination, owed_from, sightings: sightings.clone() };
         let ended_well = match delivery.state {
             "delivered" => sightings.iter().any(|sighting| sighting.accepted()),
             "cancelled" if delivery.was_discarded() => attempts.could_be_discarded(),
@@ -60,7 +67,10 @@ fn latest_death(observed: &Observed, key: &str, time: Time) -> Time {
 struct Attempts<'a> {
     observed: &'a Observed,
     key: &'a str,
+    account: &'a str,
     destination: &'a str,
+    /// No later than the first occurrence that it stands for.
+    owed_from: Time,
     sightings: Vec<&'a Sighting>,
 }
 
@@ -85,7 +95,15 @@ impl Attempts<'_> {
         }
         let refused = seen.iter().any(|sighting| sighting.status == Some(410));
         let unknown = self.strikes(from, until).any(|strike| strike.stopped_its_victim() || strike.hid_an_answer());
-        refused || seen.len() + struck >= MAX_ATTEMPTS || (unknown && reaches_a_person(self.destination))
+        let is_spent = match self.observed.give_up_after_ms_of(self.destination) {
+            None => seen.len() + struck >= MAX_ATTEMPTS,
+            Some(give_up_ms) => {
+                let has_failed = seen.len() + struck > 0
+                    || Line::of(self.observed, self.account, self.destination).may_be_down(until);
+                has_failed && until - from.max(self.owed_from) + self.observed.skew_ms >= give_up_ms
+            }
+        };
+        refused || is_spent || (unknown && reaches_a_person(self.destination))
     }
 
     fn could_be_discarded(&self) -> bool {

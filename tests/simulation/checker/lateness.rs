@@ -3,18 +3,19 @@
 use std::collections::BTreeSet;
 
 use super::life::{Delivery, Life};
+use super::lines::{HANDOVER_MS, Line};
 use super::model::Turn;
-use super::{IN_FLIGHT_MS, Verdict, WORKER_LIFETIME_MS, quiet, throttling};
+use super::{IN_FLIGHT_MS, Verdict, WORKER_LIFETIME_MS, quiet};
 use crate::observed::{Call, Observed, Sighting, Strike, Verb};
 use crate::time::{MINUTE_MS, Period, SECOND_MS, Time, duration_ms};
 use crate::workload::MAX_ATTEMPTS;
 
 /// SQS delays by whole seconds, and each call to AWS takes a few milliseconds.
 const PUNCTUAL_MS: i64 = 1_200;
-/// After the last attempt that is retried, with the most jitter.
-const LONGEST_BACKOFF_MS: i64 = (SECOND_MS << (MAX_ATTEMPTS - 1)) * 6 / 5;
 /// A lost ticket is rescued within three minutes, and a dead worker's messages come back within five.
 const RECOVERY_MS: i64 = 5 * MINUTE_MS;
+/// A fault that stops a line holds up those who join it this much later too.
+const LINE_RECOVERY_MS: i64 = 15 * MINUTE_MS;
 /// A delivery that a resume just missed waits for a sweep.
 const RESUME_MS: i64 = 2 * MINUTE_MS;
 /// A worker reads the destination this long before a due time, and so can meet a pause that has ended by then.
@@ -50,6 +51,7 @@ struct Waiting<'a> {
 struct Allowance {
     during: Period,
     after_faults: bool,
+    in_line: bool,
 }
 
 impl Waiting<'_> {
@@ -75,7 +77,8 @@ impl Waiting<'_> {
     }
 
     fn check_not_too_late(&self, previous: Option<&Sighting>, sighting: &Sighting, verdict: &mut Verdict) {
-        let Some(Allowance { during, after_faults }) = self.allowance(previous, sighting.at) else { return };
+        let Allowance { during, after_faults, in_line } = self.allowance(previous, sighting.at);
+        verdict.judged_in_line += usize::from(in_line && !after_faults && sighting.at > during.from + PUNCTUAL_MS);
         match after_faults {
             true => verdict.judged_after_faults += 1,
             false => verdict.judged_strictly += 1,
@@ -90,27 +93,28 @@ impl Waiting<'_> {
 
     fn check_skip(&self, previous: Option<&Sighting>, verdict: &mut Verdict) {
         let had_to = duration_ms(&self.put.request["drop_after"]).is_some_and(|drop_ms| {
-            let allowance = self.allowance(previous, Time::END);
-            allowance.is_none_or(|allowance| allowance.during.until > self.delivery.due + drop_ms)
+            let drop_at = self.delivery.due + drop_ms;
+            self.allowance(previous, Time::END).during.until > drop_at
         });
         verdict.require(had_to, || format!("skipped without cause: {} {}", self.life.timer, self.delivery.shown));
     }
 
-    /// For the attempt after `previous`, from what had happened by `came`. `None` if it is not judged.
-    fn allowance(&self, previous: Option<&Sighting>, came: Time) -> Option<Allowance> {
+    /// For the attempt after `previous`, from what had happened by `came`.
+    fn allowance(&self, previous: Option<&Sighting>, came: Time) -> Allowance {
         let Observed { skew_ms, strikes, pauses, full_pools, .. } = self.observed;
         let (account, destination) = (self.life.account(), self.delivery.destination());
         let punctual_ms = PUNCTUAL_MS + 2 * skew_ms;
         let owed = self.owed(previous, came);
         let since = previous.map_or_else(|| self.became_current(), |previous| previous.at);
-        let harms: Vec<_> =
-            strikes.iter().filter(|strike| strike.does_harm() && strike.during.until >= since).collect();
+        let harms_from = |time| Vec::from_iter(strikes.iter().filter(|it| it.does_harm() && it.during.until >= time));
+        let harms = harms_from(since);
+        let line = Line::of(self.observed, account, destination);
 
         // Each cause of delay can carry it into another, so this goes round until nothing more is met.
         let mut free = owed;
         let mut latest = owed + punctual_ms;
         let mut needs_sweep = self.was_redriven(previous, came);
-        let mut after_faults = false;
+        let (mut after_faults, mut in_line) = (false, false);
         loop {
             let before = latest;
             let from = owed - *skew_ms;
@@ -123,10 +127,24 @@ impl Waiting<'_> {
                 if pause.during.meets(from - READ_AHEAD_MS, latest) {
                     free = free.max(pause.during.until);
                     latest = latest.max(pause.during.until + RESUME_MS);
-                    needs_sweep = true;
+                    (needs_sweep, in_line) = (true, true);
                 }
             }
             latest = latest.max(free + punctual_ms);
+            in_line = in_line || line.may_hold(from, latest);
+            if in_line {
+                // Only what others were sent counts, or lateness would excuse itself.
+                free = free.max(line.next_send_by(before.min(came - 1)));
+                latest = latest.max(free + punctual_ms + HANDOVER_MS);
+                for strike in harms_from(owed - LINE_RECOVERY_MS) {
+                    if strike.during.from <= before && line.is_touched_by(strike) {
+                        // A line that was wrongly found empty is looked at again after three times as long.
+                        let struck = strike.during.until.max(free);
+                        latest = latest.max(struck + RECOVERY_MS + 3 * (struck - free));
+                        (needs_sweep, after_faults) = (true, true);
+                    }
+                }
+            }
             for full in full_pools.iter().filter(|full| full.meets(from - SECOND_MS, before)) {
                 latest = latest.max(full.until + punctual_ms);
             }
@@ -146,10 +164,17 @@ impl Waiting<'_> {
                 break;
             }
         }
-        let during = Period { from: owed, until: latest };
-        let waited = Period { from: self.earliest_try(previous), until: latest.min(came) };
-        let unjudged = throttling::may_have_held_back(self.observed, account, destination, waited);
-        (!unjudged).then_some(Allowance { during, after_faults })
+        Allowance { during: Period { from: owed, until: latest }, after_faults, in_line }
+    }
+
+    /// With the most jitter. Attempts that reached nobody count too.
+    fn longest_backoff_ms(&self, previous: &Sighting) -> i64 {
+        let later = self.delivery.sightings.iter().filter(|sighting| sighting.at > previous.at).count();
+        let mut attempts = self.delivery.attempts.saturating_sub(later);
+        if self.observed.give_up_after_ms_of(self.delivery.destination()).is_none() {
+            attempts = attempts.min(MAX_ATTEMPTS - 1);
+        }
+        (SECOND_MS << attempts.min(12)) * 6 / 5
     }
 
     fn earliest_try(&self, previous: Option<&Sighting>) -> Time {
@@ -160,7 +185,7 @@ impl Waiting<'_> {
     fn owed(&self, previous: Option<&Sighting>, came: Time) -> Time {
         let mut owed = self.owed_from;
         if let Some(previous) = previous {
-            owed = previous.at + previous.took_ms + LONGEST_BACKOFF_MS.max(previous.retry_after_ms);
+            owed = previous.at + previous.took_ms + self.longest_backoff_ms(previous).max(previous.retry_after_ms);
         } else if let Some(first) = self.delivery_before().and_then(|before| before.sightings.first()) {
             // A series moves on only after an attempt.
             owed = owed.max(first.at.min(came) + first.took_ms);

@@ -7,13 +7,13 @@ mod endings;
 mod holds;
 mod lateness;
 mod life;
+mod lines;
 mod model;
 mod quiet;
 mod repeats;
 mod replay;
 mod rest;
 mod series;
-mod throttling;
 
 use crate::observed::Observed;
 
@@ -28,6 +28,10 @@ pub struct Verdict {
     /// Notifications whose lateness was judged, and that no fault had touched.
     pub judged_strictly: usize,
     pub judged_after_faults: usize,
+    /// Those of the first that had waited in a line.
+    pub judged_in_line: usize,
+    /// Attempts that came alone during an outage.
+    pub probes: usize,
     /// Notifications that came again after they had been accepted.
     pub repeats: usize,
 }
@@ -46,6 +50,7 @@ pub fn judge(observed: &Observed) -> Verdict {
     let lives = life::lives(observed, &notices, &mut verdict);
     changes::check(observed, &notices, &mut verdict);
     repeats::check(observed, &notices, &mut verdict);
+    lines::check(observed, &mut verdict);
     endings::check_deaths(observed, &notices, &mut verdict);
     for life in &lives {
         endings::check_life(observed, life, &mut verdict);

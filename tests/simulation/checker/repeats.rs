@@ -14,7 +14,8 @@ pub fn check(observed: &Observed, notices: &Notices, verdict: &mut Verdict) {
         for pair in sightings.windows(2) {
             attempts.check_pair(pair[0], pair[1], verdict);
         }
-        for run in sightings.windows(MAX_ATTEMPTS + 1) {
+        let counts_attempts = observed.give_up_after_ms_of(&sightings[0].destination).is_none();
+        for run in sightings.windows(MAX_ATTEMPTS + 1).filter(|_| counts_attempts) {
             verdict.require(attempts.redriven_between(run[0], run[MAX_ATTEMPTS]), || {
                 format!("{key} went past its attempts")
             });

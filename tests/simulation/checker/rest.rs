@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use super::Verdict;
 use crate::faults::Fault;
-use crate::observed::Observed;
+use crate::observed::{Observed, Sighting};
 use crate::time::{MINUTE_MS, Time};
 use crate::workload::PRIVATE;
 
 /// SQS's longest delay, and so the time between the hops of a waiting ticket.
 const HOP_MS: i64 = 15 * MINUTE_MS;
+const CALLS_PER_ROUND: usize = 10;
+const LOOKS_AT_AN_EMPTY_LINE: usize = 10;
 
 pub fn check(observed: &Observed, verdict: &mut Verdict) {
     let Observed { messages_left, dead_letters_left, aws_calls, aws_calls_at_rest, logs, calls, .. } = observed;
@@ -31,7 +33,15 @@ fn budget(observed: &Observed) -> usize {
     // Each takes two reads to find that its ticket is spent.
     let redeliveries = count(Fault::BackAfterDeletion) + count(Fault::LostAcknowledgement);
     let requests = observed.calls.iter().map(|call| call.serial).collect::<BTreeSet<_>>().len();
-    500 + 100 * requests + calls_per_hop * hops(observed) + 2 * redeliveries
+    500 + 100 * requests + calls_per_hop * hops(observed) + 2 * redeliveries + CALLS_PER_ROUND * rounds(observed)
+}
+
+/// A line takes a round for each send, and after each use is looked at until it has been empty for hours.
+fn rounds(observed: &Observed) -> usize {
+    let can_wait = |seen: &&Sighting| seen.destination == "limited" || !seen.accepted();
+    let sends = Vec::from_iter(observed.sightings.iter().filter(can_wait));
+    let uses: BTreeSet<_> = sends.iter().map(|seen| (&seen.owner, &seen.destination, seen.at.0 / HOP_MS)).collect();
+    2 * sends.len() + LOOKS_AT_AN_EMPTY_LINE * (uses.len() + observed.pauses.len())
 }
 
 /// The quarters of an hour in which some ticket was within the horizon.

@@ -82,13 +82,26 @@ pub struct Tally {
     pub aws_calls: usize,
     /// Less the sweeps' own reading.
     pub work_calls: usize,
-    pub strikes: Vec<Strike>,
+    strikes: Vec<Strike>,
+    /// What each invocation took from the lines that it drew.
+    drawn: BTreeMap<u64, Touched>,
     pub full_pools: Vec<Period>,
     pub used: BTreeSet<Use>,
     pub logs: Vec<String>,
     invocations: u64,
     /// For each queue: how many workers are running, and when the latest began.
     pools: BTreeMap<String, (usize, Time)>,
+}
+
+impl Tally {
+    pub fn take_strikes(&mut self) -> Vec<Strike> {
+        for strike in self.strikes.iter_mut().filter(|strike| strike.fault != LateMessage) {
+            if let Some(drawn) = self.drawn.get(&strike.victim.number) {
+                strike.touched.add(drawn);
+            }
+        }
+        std::mem::take(&mut self.strikes)
+    }
 }
 
 pub struct Faults {
@@ -146,7 +159,7 @@ impl Faults {
     fn record(&self, fault: Fault, scope: &Scope, lasting_ms: i64, on_send: bool) {
         let during = Period { from: self.now(), until: self.now() + lasting_ms };
         let mut touched = scope.touched.clone();
-        touched.timers.extend(scope.publishing.lock().iter().cloned());
+        touched.add(&scope.publishing.lock());
         let strike = Strike { fault, during, touched, victim: scope.victim, on_send };
         self.tally.lock().strikes.push(strike);
     }
@@ -165,7 +178,7 @@ impl Faults {
         let victim = Victim {
             number: tally.invocations,
             is_worker: function == Function::Worker,
-            is_shared: touched.timers.is_empty(),
+            is_shared: touched.timers.is_empty() && touched.lines.is_empty(),
             began: self.now(),
         };
         Arc::new(Scope { victim, touched, ..Scope::default() })

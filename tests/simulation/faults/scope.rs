@@ -1,10 +1,10 @@
 //! Whom a fault touches. The injector reads tickets to tell, so that the checker need not.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sennight_aws::queues::{Ticket, convoy};
+use sennight_aws::queues::{LineTicket, Ticket, convoy};
+use serde_json::Value;
 
 use crate::observed::{Touched, Victim};
 
@@ -13,8 +13,8 @@ use crate::observed::{Touched, Victim};
 pub struct Scope {
     pub victim: Victim,
     pub touched: Touched,
-    /// The timers whose tickets it has set out to send. A sweep learns of its work only as it goes.
-    pub publishing: Mutex<BTreeSet<String>>,
+    /// The timers and lines whose tickets it has set out to send. A sweep learns of its work only as it goes.
+    pub publishing: Mutex<Touched>,
 }
 
 tokio::task_local! {
@@ -24,18 +24,36 @@ tokio::task_local! {
 
 /// The tickets in these messages, whether they travel alone or in convoys.
 pub fn tickets_in<'a>(bodies: impl IntoIterator<Item = &'a str>) -> Touched {
-    let mut tickets = Vec::new();
+    let (mut tickets, mut lines) = (Vec::new(), Vec::new());
     for body in bodies {
-        match convoy::unseal(body) {
-            Some(packed) => {
+        match (convoy::unseal(body), LineTicket::parse(body)) {
+            (Some(packed), _) => {
                 tickets.extend(convoy::riders(&packed).unwrap().iter().map(|rider| rider.ticket().unwrap()))
             }
-            None => tickets.push(Ticket::parse(body).unwrap()),
+            (None, Some(ticket)) => lines.push(ticket.line()),
+            (None, None) => tickets.push(Ticket::parse(body).unwrap()),
         }
     }
     let timer = |ticket: &Ticket| format!("{}/{}/{}s/{}", ticket.account, ticket.user, ticket.kind.noun(), ticket.id);
     Touched {
         keys: tickets.iter().map(|ticket| ticket.key.to_string()).collect(),
         timers: tickets.iter().map(timer).collect(),
+        lines: lines.iter().map(|line| format!("{}/{}", line.account, line.destination)).collect(),
     }
+}
+
+/// The deliveries in the answer to a `BatchGetItem`. A worker with a line's ticket is given its work in this way.
+pub fn rows_in(answer: &str) -> Touched {
+    let answer: Value = serde_json::from_str(answer).unwrap();
+    let mut touched = Touched::default();
+    for item in answer["Responses"]["sennight"].as_array().into_iter().flatten() {
+        let row: Value = serde_json::from_str(item["doc"]["S"].as_str().unwrap_or("null")).unwrap();
+        let Some(key) = row.get("timer").or(row.get("earlier")).map(|row| &row["delivery"]["key"]) else { continue };
+        let [partition, sort] = ["pk", "sk"].map(|name| Vec::from_iter(item[name]["S"].as_str().unwrap().split('#')));
+        let kind = sort.iter().position(|part| ["r", "h"].contains(part)).unwrap();
+        let noun = if sort[kind] == "h" { "holds" } else { "reminders" };
+        touched.timers.insert(format!("{}/{}/{noun}/{}", partition[1], partition[2], sort[kind + 1]));
+        touched.keys.insert(key.as_str().unwrap().to_owned());
+    }
+    touched
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::Fault::{self, *};
 use super::Faults;
-use super::scope::{Scope, tickets_in};
+use super::scope::{Scope, rows_in, tickets_in};
+use crate::observed::Touched;
 
 /// `None` is a broken connection.
 pub async fn carry(faults: &Faults, scope: &Scope, aws: &Aws, request: Request, body: Value) -> Option<Response> {
@@ -14,9 +15,14 @@ pub async fn carry(faults: &Faults, scope: &Scope, aws: &Aws, request: Request, 
     let is_send = matches!(request.operation.as_str(), "SendMessage" | "SendEmail" | "Publish");
     if request.operation == "SendMessageBatch" {
         let messages = body["Entries"].as_array().unwrap().iter().filter_map(|entry| entry["MessageBody"].as_str());
-        scope.publishing.lock().extend(tickets_in(messages).timers);
+        scope.publishing.lock().add(&Touched { keys: Default::default(), ..tickets_in(messages) });
     }
-    Trip { faults, scope, aws, is_send }.make(request, body).await
+    let may_draw = request.operation == "BatchGetItem" && !scope.touched.lines.is_empty();
+    let response = Trip { faults, scope, aws, is_send }.make(request, body).await;
+    if let Some(response) = response.as_ref().filter(|response| may_draw && response.status == 200) {
+        faults.tally.lock().drawn.entry(scope.victim.number).or_default().add(&rows_in(&response.body));
+    }
+    response
 }
 
 struct Trip<'a> {
@@ -96,7 +102,9 @@ impl Trip<'_> {
     }
 
     async fn read_index(&self, request: Request, body: &Value) -> Response {
-        let lane = body["ExpressionAttributeValues"][":lane"].to_string();
+        // A sweep's range moves with the time. A line is read in several ranges, which stay.
+        let lane = &body["ExpressionAttributeValues"][":lane"];
+        let lane = if lane.to_string().contains("line#") { body } else { lane }.to_string();
         let fresh = self.aws.call(request).await;
         let old = self.faults.old_pages.lock().insert(lane, fresh.clone());
         if self.strikes(StaleIndex) { old.unwrap_or(Response::ok(json!({"Items": []}))) } else { fresh }

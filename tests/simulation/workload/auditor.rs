@@ -83,8 +83,9 @@ impl Actors<'_> {
 
     /// Returns how many there are.
     pub(super) async fn audit_dead_letters(&self, account: &str) -> usize {
-        let letters = self.clients[0].with_key(account).list("/v1/dead-letters").await;
-        for letter in &letters {
+        let mut letters = self.clients[0].with_key(account).list("/v1/dead-letters").await;
+        for letter in &mut letters {
+            letter["account"] = account.into();
             let death = (letter["key"].as_str().unwrap().to_owned(), Time::of(&letter["died_at"]));
             self.observed.borrow_mut().dead_letters.insert(death, letter.clone());
         }

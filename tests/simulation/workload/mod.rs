@@ -1,6 +1,7 @@
 //! What users and the operator do over thirty days. Changes cluster around due times, where the races are.
 
 mod auditor;
+pub mod crowd;
 mod operator;
 pub mod plan;
 pub mod series;

@@ -105,21 +105,26 @@ impl Actors<'_> {
     pub async fn act_as_importer(&self, occasions: &[Time], horizon_ms: i64) {
         for (number, occasion) in occasions.iter().enumerate().filter(|_| self.dice.percent(40)) {
             self.sleep_until(*occasion - self.dice.pick(&[2_000, 16 * MINUTE_MS, horizon_ms + HOUR_MS])).await;
-            let serials = [(); 3].map(|()| self.next_serial());
-            let ids = [0, 1, 2].map(|nth| format!("default-{number}-{nth}"));
-            let timers = ids.each_ref().map(|id| format!("dev/imported/reminders/{id}"));
-            let at = occasion.to_string();
-            let item =
-                |nth: usize| json!({"user": "imported", "id": ids[nth], "at": at, "payload": payload(serials[nth])});
-            let batch = json!({"reminders": [item(0), item(1), item(2)]});
-            let sent = self.now();
-            let Answered { reply, tries } = self.insist_about(&timers, "dev", "POST", "/v1/batch", &batch).await;
-            for (nth, timer) in timers.into_iter().enumerate() {
-                let reply = reply.json["reminders"][nth].clone();
-                let status = reply["status"].as_u64().unwrap() as u16;
-                let (serial, verb, answered) = (serials[nth], Verb::Put, self.now());
-                self.note(Call { serial, timer, verb, request: item(nth), sent, answered, tries, status, reply });
-            }
+            self.import("default", (0..3).map(|nth| (format!("default-{number}-{nth}"), *occasion)).collect()).await;
+        }
+    }
+
+    /// Each reminder is an id and a due time.
+    pub(super) async fn import(&self, destination: &str, reminders: Vec<(String, Time)>) {
+        let serials = Vec::from_iter(reminders.iter().map(|_| self.next_serial()));
+        let timers = Vec::from_iter(reminders.iter().map(|(id, _)| format!("dev/imported/reminders/{id}")));
+        let item = |nth: usize| {
+            let (id, at, payload) = (&reminders[nth].0, reminders[nth].1.to_string(), payload(serials[nth]));
+            json!({"user": "imported", "id": id, "at": at, "destination": destination, "payload": payload})
+        };
+        let batch = json!({"reminders": Vec::from_iter((0..reminders.len()).map(item))});
+        let sent = self.now();
+        let Answered { reply, tries } = self.insist_about(&timers, "dev", "POST", "/v1/batch", &batch).await;
+        for (nth, timer) in timers.into_iter().enumerate() {
+            let reply = reply.json["reminders"][nth].clone();
+            let status = reply["status"].as_u64().unwrap() as u16;
+            let (serial, verb, answered) = (serials[nth], Verb::Put, self.now());
+            self.note(Call { serial, timer, verb, request: item(nth), sent, answered, tries, status, reply });
         }
     }
 
