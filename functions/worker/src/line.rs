@@ -74,7 +74,7 @@ async fn run_round(batch: &Batch<'_>, id: &LineId, at: Moment) -> Result<()> {
         Round { batch, id, destination: destination.as_ref(), gate, started, has_left_a_row: AtomicBool::default() };
     let mut drawn = round.draw(plan).await.unwrap_or_else(|error| {
         batch.report.fault("drawing from a line", None, &error);
-        Drawn::nothing(RoundEnd::More { at: services.clock.now() + SECOND_MS })
+        Drawn::nothing(RoundEnd::Failed)
     });
     if drawn.end == RoundEnd::Empty && round.has_left_a_row.load(Ordering::Relaxed) {
         drawn.end = RoundEnd::More { at: services.clock.now() + AFTER_A_FAULT_MS };

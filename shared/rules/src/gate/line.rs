@@ -37,9 +37,13 @@ pub enum Draw {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RoundEnd {
-    More { at: Moment },
+    More {
+        at: Moment,
+    },
     Empty,
     Paused,
+    /// The line could not be read, so it is as empty or as full as it was.
+    Failed,
 }
 
 /// On the minute, so that most rounds leave the gate where it is in the index.
@@ -112,6 +116,7 @@ impl Line {
                 // A round that is due within a second anyway keeps its pace.
                 by_ticket(at.min(now + if called { SECOND_MS } else { LONGEST_GAP_MS }))
             }
+            RoundEnd::Failed => by_ticket(now + SECOND_MS),
             RoundEnd::Empty | RoundEnd::Paused if called => by_ticket(now),
             RoundEnd::Paused => {
                 self.empty_since = None;

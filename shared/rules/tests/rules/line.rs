@@ -92,3 +92,11 @@ fn an_empty_line_is_looked_at_ever_more_seldom_for_six_hours() {
     let by_promoter = [256, 1_024, 4_096, 16_384, 65_536].map(|second| (second, false));
     assert_eq!(looks, [&by_ticket[..], &by_promoter[..]].concat());
 }
+
+#[test]
+fn a_round_that_fails_is_made_again_and_does_not_start_the_watch_afresh() {
+    let mut gate = ended(leased(), RoundEnd::Empty);
+    let lease_end = gate.begin_round(None, at(1_000)).unwrap();
+    gate.end_round(lease_end, Plan::Sleep, 0, RoundEnd::Failed, at(1_000));
+    assert_eq!((gate.line.act_at(), gate.line.empty_since), (Some(at(2_000)), Some(at(0))));
+}
