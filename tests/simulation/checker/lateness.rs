@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::life::{Delivery, Life};
-use super::lines::{HANDOVER_MS, Line};
+use super::lines::Line;
 use super::model::Turn;
 use super::{IN_FLIGHT_MS, Verdict, WORKER_LIFETIME_MS, quiet};
 use crate::observed::{Call, Observed, Sighting, Strike, Verb};
@@ -135,7 +135,7 @@ impl Waiting<'_> {
             if in_line {
                 // Only what others were sent counts, or lateness would excuse itself.
                 free = free.max(line.next_send_by(before.min(came - 1)));
-                latest = latest.max(free + punctual_ms + HANDOVER_MS);
+                latest = latest.max(free + punctual_ms + line.longest_idle_ms(free));
                 for strike in harms_from(owed - LINE_RECOVERY_MS) {
                     if strike.during.from <= before && line.is_touched_by(strike) {
                         // A line that was wrongly found empty is looked at again after three times as long.

@@ -17,7 +17,7 @@ const ROUND_MS: i64 = 2 * SECOND_MS;
 /// The slowest pace of a line that is gathering speed is one a second.
 const SLOWEST_RAMP_MS: i64 = SECOND_MS;
 /// A line's ticket goes through the queue, which delays by whole seconds, and a 429 lasts to a whole second.
-pub const HANDOVER_MS: i64 = 3 * SECOND_MS;
+const HANDOVER_MS: i64 = 3 * SECOND_MS;
 const LONGEST_PROBE_GAP_MS: i64 = MINUTE_MS;
 const FAILURES_FOR_AN_OUTAGE: usize = 10;
 /// A success does not undo the failures of attempts that were under way beside it.
@@ -117,11 +117,16 @@ impl<'a> Line<'a> {
             || (strike.victim.is_worker && strike.touched.timers.iter().any(is_own))
     }
 
-    /// The longest that one turn can be from the next, around this time. One may go to a delivery that is then changed.
+    /// The longest that one turn can be from the next, around this time.
     fn longest_gap_ms(&self, time: Time) -> i64 {
         let interval_ms = |rate: f64| (SECOND_MS as f64 / rate) as i64;
         let intervals = self.rates(time - MINUTE_MS, time + MINUTE_MS).into_iter().flatten().map(interval_ms);
-        2 * intervals.fold(SLOWEST_RAMP_MS, i64::max)
+        intervals.fold(SLOWEST_RAMP_MS, i64::max)
+    }
+
+    /// How long it may stand idle beside work. A turn can go to a delivery that a call changes at that very moment.
+    pub fn longest_idle_ms(&self, time: Time) -> i64 {
+        self.longest_gap_ms(time) + HANDOVER_MS
     }
 
     /// Until when the line may stand still for what was sent by `time`: the next turn, a 429's end or the next probe.

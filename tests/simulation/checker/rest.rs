@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Verdict;
 use crate::faults::Fault;
-use crate::observed::{Observed, Sighting};
+use crate::observed::{Observed, Sighting, Strike};
 use crate::time::{MINUTE_MS, Time};
 use crate::workload::PRIVATE;
 
@@ -41,7 +41,14 @@ fn rounds(observed: &Observed) -> usize {
     let can_wait = |seen: &&Sighting| seen.destination == "limited" || !seen.accepted();
     let sends = Vec::from_iter(observed.sightings.iter().filter(can_wait));
     let uses: BTreeSet<_> = sends.iter().map(|seen| (&seen.owner, &seen.destination, seen.at.0 / HOP_MS)).collect();
-    2 * sends.len() + LOOKS_AT_AN_EMPTY_LINE * (uses.len() + observed.pauses.len())
+    // The SDK does not retry these, so the round is made again.
+    let ends_a_round = |strike: &&Strike| {
+        matches!(strike.fault, Fault::Refused | Fault::Killed)
+            && strike.victim.is_worker
+            && !strike.touched.lines.is_empty()
+    };
+    let failed: BTreeSet<_> = observed.strikes.iter().filter(ends_a_round).map(|strike| strike.victim.number).collect();
+    failed.len() + 2 * sends.len() + LOOKS_AT_AN_EMPTY_LINE * (uses.len() + observed.pauses.len())
 }
 
 /// The quarters of an hour in which some ticket was within the horizon.
