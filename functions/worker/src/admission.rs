@@ -28,10 +28,14 @@ impl GateEdit {
 /// The gate as it then stands. Just one of those that asked together is given the ticket to send.
 type Edited = Result<(Gate, Option<LineTicket>)>;
 
+/// Edits go together if they read the same version of the destination, and turns if they are the same interval apart.
+type AskedEdit = ((LineId, u32), (Destination, GateEdit));
+type AskedTurn = ((LineId, i64), ());
+
 #[derive(Default)]
 pub struct Admission {
-    edits: Coalescer<((LineId, u32), (Destination, GateEdit)), Edited>,
-    turns: Coalescer<((LineId, i64), ()), Result<Option<Moment>>>,
+    edits: Coalescer<AskedEdit, Edited>,
+    turns: Coalescer<AskedTurn, Result<Option<Moment>>>,
 }
 
 /// Answers the questions that have one key together. `answer` gives a group's answers in its order.
