@@ -1,6 +1,6 @@
 //! Sorts what was observed by delivery and by timer, and complains of whatever belongs to none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -34,13 +34,15 @@ pub struct Delivery<'a> {
     pub due: Time,
     pub missed: u64,
     pub attempts: usize,
+    /// In an outage it can do so with no attempt.
+    pub has_died: bool,
     pub shown: &'a Value,
     pub sightings: Vec<&'a Sighting>,
 }
 
 impl Delivery<'_> {
     pub fn had_its_turn(&self) -> bool {
-        self.attempts > 0 || self.state == "skipped"
+        self.attempts > 0 || self.state == "skipped" || self.has_died || self.was_discarded()
     }
 
     pub fn was_discarded(&self) -> bool {
@@ -90,8 +92,9 @@ pub fn notices<'a>(observed: &'a Observed, verdict: &mut Verdict) -> Notices<'a>
 
 pub fn lives<'a>(observed: &'a Observed, notices: &Notices<'a>, verdict: &mut Verdict) -> Vec<Life<'a>> {
     let mut lives = BTreeMap::new();
+    let deaths = deaths(observed);
     for ((timer, created), record) in &observed.records {
-        let deliveries = record.history.iter().map(|shown| delivery(shown, record, notices)).collect();
+        let deliveries = record.history.iter().map(|shown| delivery(shown, record, notices, &deaths)).collect();
         lives.insert((timer.as_str(), *created), Life { timer, record, calls: Vec::new(), deliveries });
     }
     for call in observed.calls.iter().filter(|call| call.verb != Verb::Erase) {
@@ -125,7 +128,16 @@ pub fn lives<'a>(observed: &'a Observed, notices: &Notices<'a>, verdict: &mut Ve
     lives
 }
 
-fn delivery<'a>(shown: &'a Value, record: &Record, notices: &Notices<'a>) -> Delivery<'a> {
+/// The logs have those that were cancelled before anyone listed them.
+fn deaths(observed: &Observed) -> BTreeSet<String> {
+    let lines = observed.logs.iter().filter(|line| line.contains(r#""dead":["#));
+    let keys_in = |line: &String| {
+        serde_json::from_value::<Vec<String>>(serde_json::from_str::<Value>(line).unwrap()["dead"].take()).unwrap()
+    };
+    lines.flat_map(keys_in).chain(observed.dead_letters.keys().map(|(key, _)| key.clone())).collect()
+}
+
+fn delivery<'a>(shown: &'a Value, record: &Record, notices: &Notices<'a>, deaths: &BTreeSet<String>) -> Delivery<'a> {
     let key = shown["key"].as_str().unwrap();
     let attempts = shown["attempt_count"].as_u64().unwrap() as usize;
     let read = record.cut_short.unwrap_or(Time::END);
@@ -142,6 +154,7 @@ fn delivery<'a>(shown: &'a Value, record: &Record, notices: &Notices<'a>) -> Del
         due: Time::of(&shown["due_at"]),
         missed: shown["missed"].as_u64().unwrap(),
         attempts,
+        has_died: deaths.contains(key),
         shown,
         sightings,
     }
