@@ -83,7 +83,9 @@ impl<'a> Line<'a> {
         if self.observed.give_up_after_ms_of(self.destination).is_none() || so_far.len() < FAILURES_FOR_AN_OUTAGE {
             return false;
         }
-        let is_known = |seen: &&&Sighting| seen.accepted() && seen.at + seen.took_ms < time && !self.was_struck(seen);
+        let heard_by = time - TRAVEL_MS - 2 * self.observed.skew_ms;
+        let is_known =
+            |seen: &&&Sighting| seen.accepted() && seen.at + seen.took_ms < heard_by && !self.was_struck(seen);
         let since = so_far.iter().rfind(is_known).map_or(Time::default(), |success| success.at - OVERLAP_MS);
         let failed = so_far.iter().filter(|seen| seen.at >= since && !seen.accepted());
         failed.map(|seen| &seen.key).collect::<BTreeSet<_>>().len() >= FAILURES_FOR_AN_OUTAGE
@@ -101,7 +103,9 @@ impl<'a> Line<'a> {
                 && strike.during.meets(lately.from, until)
                 && self.is_touched_by(strike)
         };
+        let mut pauses = self.observed.pauses.iter().filter(|pause| pause.during.meets(lately.from, until));
         is_limited
+            || pauses.any(|pause| self.account == "dev" && pause.destination == self.destination)
             || seen.any(|seen| seen.status == Some(429) || self.may_be_down(seen.at))
             || self.may_be_down(from)
             || self.observed.strikes.iter().any(is_throttled)
