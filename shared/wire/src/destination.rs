@@ -30,6 +30,7 @@ pub enum HealthState {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = DestinationHealth)]
 pub struct Health {
     pub state: HealthState,
     /// A failing destination can be slow too. Replies say that beside `health`.
