@@ -135,6 +135,17 @@ fn a_raised_rate_is_felt_within_two_minutes_even_if_the_request_could_not_hurry_
 }
 
 #[test]
+fn a_raised_rate_counts_its_first_interval_from_the_last_send() {
+    run(async |world| {
+        backlog(world, 0.01, 10).await;
+        world.advance("2s").await;
+        world.webhook("default", json!({"rate_per_second": 0.2})).await;
+        world.advance("10s").await;
+        assert_eq!(silences_ms(world, "0s"), [5_000, 5_000]);
+    });
+}
+
+#[test]
 fn a_rate_too_high_for_one_worker_is_shared_out_and_still_kept() {
     run_with_eight_workers(async |world| {
         backlog(world, 400.0, 4_000).await;

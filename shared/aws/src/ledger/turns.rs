@@ -17,11 +17,9 @@ const SECOND_US: i64 = 1_000_000;
 /// The next turn is near, so take it and those after it.
 const FOLLOW: (&str, &str) =
     ("SET next_us = next_us + :span, interval_us = :interval", "next_us BETWEEN :earliest AND :latest");
-/// It has passed, or there is none, or it is far off only because the rate was lower.
-const START: (&str, &str) = (
-    "SET next_us = :now + :span, interval_us = :interval",
-    "attribute_not_exists(pk) OR next_us < :earliest OR (interval_us > :interval AND next_us > :far)",
-);
+/// It has passed, or there is none.
+const START: (&str, &str) =
+    ("SET next_us = :now + :span, interval_us = :interval", "attribute_not_exists(pk) OR next_us < :earliest");
 /// No turn that this release hands out is further off, even by another machine's clock.
 const FAR_US: i64 = 10 * SECOND_US;
 const MOST_TRIES: usize = 6;
@@ -71,8 +69,7 @@ impl Ledger {
                 .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
             let request = match change {
                 FOLLOW => request.expression_attribute_values(":latest", number(latest_us)),
-                _ => (request.expression_attribute_values(":now", number(now_us)))
-                    .expression_attribute_values(":far", number(far_us)),
+                _ => request.expression_attribute_values(":now", number(now_us)),
             };
             let error = match request.send().boxed().await {
                 Ok(output) => {
@@ -89,9 +86,14 @@ impl Ledger {
             let was_us = read_number(failure.item(), "interval_us").unwrap_or(interval_us).max(1);
             change = match read_number(failure.item(), "next_us") {
                 Some(next_us) if (earliest_us..=latest_us).contains(&next_us) => FOLLOW,
-                Some(next_us) if next_us > far_us && was_us > interval_us => START,
+                // The rate has been raised. The new interval counts from the last turn.
+                Some(next_us) if next_us > far_us && was_us > interval_us => {
+                    self.rewind(&key, next_us, (next_us - was_us + interval_us).max(now_us), interval_us).await?;
+                    FOLLOW
+                }
+                // The first release reserved turns for a whole backlog. Those are given up, and its rhythm is kept.
                 Some(next_us) if next_us > far_us + was_us => {
-                    self.rewind(&key, next_us, now_us + (next_us - now_us - 1) % was_us + 1).await?;
+                    self.rewind(&key, next_us, now_us + (next_us - now_us - 1) % was_us + 1, was_us).await?;
                     FOLLOW
                 }
                 Some(next_us) if next_us > latest_us => {
@@ -103,10 +105,11 @@ impl Ledger {
         Err(Error::Contended)
     }
 
-    /// The first release reserved turns for a whole backlog. Those are given up, and its rhythm is kept.
-    async fn rewind(&self, key: &Key, from_us: i64, to_us: i64) -> Result<()> {
+    /// Does nothing if another worker has moved the counter first.
+    async fn rewind(&self, key: &Key, from_us: i64, to_us: i64, interval_us: i64) -> Result<()> {
         let request = (self.client.update_item().table_name(self.table()).set_key(Some(key.attributes())))
-            .update_expression("SET next_us = :to")
+            .update_expression("SET next_us = :to, interval_us = :interval")
+            .expression_attribute_values(":interval", number(interval_us))
             .condition_expression("next_us = :from")
             .expression_attribute_values(":from", number(from_us))
             .expression_attribute_values(":to", number(to_us));

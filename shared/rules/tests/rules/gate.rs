@@ -105,8 +105,8 @@ fn two_deliveries_that_fail_for_three_minutes_are_reported_and_close_nothing() {
 fn probes_are_as_far_apart_as_the_outage_is_old_and_a_minute_at_most() {
     let mut gate = down();
     for probe in [4_000, 8_000, 16_000, 32_000, 64_000, 124_000] {
-        assert_eq!([probe - 1, probe].map(|ms| plan(&gate, ms)), [Plan::Wait { until: at(probe) }, Plan::Probe]);
         round(&mut gate, probe, 0);
+        assert_eq!([probe - 1, probe].map(|ms| plan(&gate, ms)), [Plan::Wait { until: at(probe) }, Plan::Probe]);
         round(&mut gate, probe, 1);
     }
     let counting = Destination { max_attempts: Some(3), ..destination(webhook()) };
