@@ -1,6 +1,6 @@
 //! A delivery at its destination's gate: who joins the line, who leaves it, and whose time runs out.
 
-use sennight_rules::delivery::{Wait, Why};
+use sennight_rules::delivery::{Outcome, Wait, Why};
 use sennight_rules::gate::Gate;
 use sennight_rules::sending::{Step, Turn};
 use sennight_wire::Verdict::{Failed, Throttled};
@@ -132,6 +132,18 @@ fn one_whose_worker_dies_in_every_attempt_backs_off_and_is_given_up() {
     }
     assert_eq!((&waits[..4], waits.iter().sum::<i64>()), (&[0; 4][..], 24 * 3_600_000));
     assert!((2_000..=8_400).contains(&waits[4]) && waits.len() < 40, "{waits:?}");
+}
+
+#[test]
+fn a_retry_after_that_outlasts_an_edit_still_counts_as_failing() {
+    for (left_ms, is_retry) in [(1, true), (0, false)] {
+        let mut world = due(Gate::default());
+        world.visit(1);
+        world.record(1, 1, &Outcome { retry_after: Some(at(70_000)), ..world.outcome(Failed) });
+        world.now = at(70_000 - left_ms);
+        world.patch(json!({"ignore_quiet_hours": true})).unwrap();
+        assert_eq!(matches!(world.delivery(1).why(), Some(Why::Retry { .. })), is_retry);
+    }
 }
 
 #[test]
