@@ -213,3 +213,17 @@ fn a_rule_that_falls_only_in_gaps_fires_after_each() {
         assert_eq!(reply["next_occurrences"], json!(["2027-03-14T07:30:00.000Z", "2028-03-12T07:30:00.000Z"]));
     });
 }
+
+#[test]
+fn an_exact_series_that_has_moved_west_takes_up_a_new_rule_at_once() {
+    for repeat in [json!({"every": "10m"}), json!({"cron": "*/10 * * * *"})] {
+        run(async |world| {
+            let series = json!({"at": "2027-03-01T01:00", "time_zone": "Europe/Paris", "repeat": {"every": "2m"}});
+            world.put(REMINDER, series).await.expect(201);
+            world.advance("1m").await;
+            world.patch(REMINDER, json!({"time_zone": "America/New_York"})).await.expect(200);
+            let changed = world.patch(REMINDER, json!({"repeat": repeat})).await.expect(200);
+            assert_eq!(changed["due_at"], "2027-03-01T00:10:00.000Z");
+        });
+    }
+}

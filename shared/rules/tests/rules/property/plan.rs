@@ -185,7 +185,9 @@ impl Plan {
             (self.zone_name, self.zone) = (wanted.zone_name, wanted.zone.clone());
             self.name_as_start_of(wanted);
         }
-        if self.rule() != wanted.rule() {
+        let is_ahead_again = self.start.local == wanted.start.local && self.start.at <= now && now < wanted.start.at;
+        let keeps_start = self.repeat.is_some() && is_ahead_again && wanted.rule().unwrap().follows_the_instant();
+        if self.rule() != wanted.rule() && !keeps_start {
             self.start = wanted.start;
         }
         (self.repeat, self.from) = (wanted.repeat, wanted.from);
